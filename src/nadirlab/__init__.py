@@ -1,0 +1,1 @@
+"""Ablation studies for object detection in aerial and satellite images."""

@@ -1,0 +1,1 @@
+"""Datasets: readers, splits, windows and augmentation."""

@@ -1,0 +1,1 @@
+"""Studies: run identity and storage, statistics and reports."""

@@ -1,0 +1,1 @@
+"""Lightning training: the module, its data, optimisers and callbacks."""
