@@ -1,0 +1,7 @@
+# Rebuild a study's tables and report from its run folders, finished or not.
+#   nadirlab report study=outputs/ablation_kcbst split=val
+study: ???              # the `output` folder of `nadirlab train`
+output: outputs/report
+split: test             # val shows no test score anywhere
+reference: null         # the variant that the others are compared with; by default the study's own
+metric: null            # map50, map50_95, precision or recall; by default the study's own

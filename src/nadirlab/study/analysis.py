@@ -1,0 +1,82 @@
+"""A study's results, put to its tests."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self, TypeVar
+
+from nadirlab.errors import UserError
+from nadirlab.study.results import METRICS, Outcome, Results
+from nadirlab.study.statistics.contrasts import Contrast, against_reference, module_effects
+from nadirlab.study.statistics.paired import PairedTest, correct, paired_test
+from nadirlab.types import Floats
+
+Value = TypeVar("Value", float, Floats)
+
+
+class Finding(NamedTuple):
+    contrast: Contrast
+    test: PairedTest
+
+
+@dataclass(frozen=True)
+class Analysis:
+    results: Results
+    reference: str
+    metric: str  # the primary one, on which verdicts are given
+
+    @classmethod
+    def load(
+        cls,
+        study: Path,
+        split: str = "test",
+        reference: str | None = None,
+        metric: str | None = None,
+    ) -> Self:
+        results = Results.load(study, split)
+        variants = results.variants
+        if reference is None:
+            # A single run, or a few variants picked from a grid, may have no baseline.
+            planned = results.manifest.reference
+            reference = planned if planned in variants else variants[0]
+        if reference not in variants:
+            raise UserError(f"There is no variant {reference!r}; use one of {', '.join(variants)}.")
+        metric = results.manifest.metric if metric is None else metric
+        if metric not in METRICS:
+            raise UserError(f"There is no metric {metric!r}; use one of {', '.join(METRICS)}.")
+        return cls(results, reference, metric)
+
+    @cached_property
+    def comparisons(self) -> list[Finding]:
+        """One family: every variant against the reference."""
+        return self.comparisons_on(self.metric)
+
+    @cached_property
+    def effects(self) -> list[Finding]:
+        """Another: the grid's main effects and interactions, or its steps."""
+        return self._family(module_effects(self.results.switches), self.metric)
+
+    @property
+    def headline(self) -> list[Finding]:
+        """The verdict on each module. All come from one family."""
+        findings = self.effects or self.comparisons
+        return [finding for finding in findings if finding.contrast.kind != "interaction"]
+
+    def comparisons_on(self, metric: str) -> list[Finding]:
+        return self._family(against_reference(self.results.variants, self.reference), metric)
+
+    def differences(self, contrast: Contrast, value: Callable[[Outcome], Value]) -> list[Value]:
+        """The contrast at each seed that can be paired."""
+        differences = []
+        for block in self.results.blocks(contrast.weights):
+            first, *rest = (weight * value(block[v]) for v, weight in contrast.weights.items())
+            differences.append(sum(rest, first))
+        return differences
+
+    def _family(self, contrasts: Sequence[Contrast], metric: str) -> list[Finding]:
+        tests = [
+            paired_test(self.differences(contrast, lambda o: self.results.value(o, metric)))
+            for contrast in contrasts
+        ]
+        return list(map(Finding, contrasts, correct(tests)))

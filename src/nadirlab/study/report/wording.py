@@ -1,0 +1,122 @@
+"""The report's sentences: warnings, captions and verdicts."""
+
+from collections.abc import Sequence
+
+from nadirlab.study.analysis import Analysis, Finding
+from nadirlab.study.report import numbers
+from nadirlab.study.report.numbers import counted, percent, points
+from nadirlab.study.results import METRICS, Outcome, Results
+from nadirlab.study.statistics.paired import MOST_SEEDS, PairedTest
+
+
+def warnings(results: Results) -> list[str]:
+    """What a reader must know before reading any number."""
+    manifest, notes = results.manifest, []
+    if manifest.dataset == "generated":
+        notes.append(
+            "Generated data: these scenes are synthetic, and the scores say nothing about real "
+            "imagery."
+        )
+    if results.missing:
+        notes.append(
+            f"Incomplete: {len(results.missing)} of {counted(len(results.outcomes), 'result')} "
+            f"on the {results.split} split missing. Any verdict is provisional."
+        )
+    if results.lacks_test:
+        notes.append("The runs have no test scores, so validation scores are shown.")
+    if results.split == "val":
+        notes.append("Validation scores are optimistic: the checkpoints were chosen on them.")
+    if manifest.leaks:
+        notes.append(f"Leak: {_leaks(results)}, so scores may be too high.")
+    if len({cell.conditions for cell in manifest.cells}) > 1:
+        notes.append(
+            "The runs differ in data, splits, protocol or budget. Only runs under the same "
+            "conditions are paired, and the means are not comparable."
+        )
+    return notes
+
+
+def caption(results: Results) -> str:
+    manifest = results.manifest
+    setup = dict(manifest.setup)
+    weights = setup.pop("weights", None)
+    uses = {"train": "trained on", "val": "checkpoint chosen on", "test": "tested on"}
+    splits = [
+        f"{use} {manifest.origins[split]}"
+        for split, use in uses.items()
+        if split in manifest.origins and (split != "test" or results.split == "test")
+    ]
+    settings = [f"{k.replace('_', ' ')} {v}" for k, v in setup.items() if v is not None]
+    sentences = [
+        f"{manifest.dataset} data, {results.split} split, {manifest.protocol} protocol",
+        "; ".join(splits),
+        ", ".join(settings),
+        f"pretrained weights: {weights}" if weights else "no pretraining",
+        f"leak: {_leaks(results)}" if manifest.leaks else "",
+    ]
+    return "Scores on " + " ".join(
+        f"{text[0].upper() if i else text[0]}{text[1:]}."
+        for i, text in enumerate(sentences)
+        if text
+    )
+
+
+def family(findings: Sequence[Finding], noun: str) -> str:
+    """States the tests and their family, or why there are none."""
+    tests = [finding.test for finding in findings]
+    reasons = sorted({why_untestable(test) for test in tests if test.p is None})
+    untestable = f"Not testable: {'; '.join(reasons)}." if reasons else ""
+    if all(test.p is None for test in tests):
+        return untestable
+    return (
+        "Two-sided t-tests, paired by seed. Holm p is corrected over "
+        f"{counted(tests[0].family, noun)}; intervals are not. {untestable}"
+    ).strip()
+
+
+def why_untestable(test: PairedTest) -> str:
+    if test.n == 0:
+        return "no seed can be paired"
+    return (
+        "a test needs two seeds or more" if test.n == 1 else "every seed gave the same difference"
+    )
+
+
+def verdict(analysis: Analysis, finding: Finding) -> str:
+    """What follows a module's name and its verdict."""
+    contrast, test = finding
+    if test.mean is None:
+        return f"not testable, since {why_untestable(test)}."
+    basis = {
+        "main effect": "averaged over the other modules",
+        "step": f"when added to {contrast.against}",
+    }.get(contrast.kind, f"against {contrast.against}")
+    change = f"{points(test.mean)} points of {METRICS[analysis.metric]} {basis}"
+    if test.interval is None:
+        return f"{change}; not testable, since {why_untestable(test)}."
+    low, high = map(points, test.interval)
+    evidence = f"95% CI {low} to {high}, Holm p {numbers.p_value(test.p_holm)}"
+    if test.verdict != "inconclusive":
+        return f"{change} ({evidence}, {test.n} seeds)."
+    needed = f"{MOST_SEEDS} or more" if test.seeds_needed == MOST_SEEDS else test.seeds_needed
+    return (
+        f"{change} ({evidence}); {test.n} seeds can detect {percent(test.detectable)} points, "
+        f"and a difference of this size would need {needed}."
+    )
+
+
+def verdict_lead(finding: Finding) -> str:
+    outcome = finding.test.verdict
+    return f"{finding.contrast.name} {'is inconclusive' if outcome == 'inconclusive' else outcome}"
+
+
+def why_missing(outcome: Outcome, split: str) -> str:
+    state = outcome.run.state([outcome.cell.scoring])
+    if state == "failed":
+        cause = outcome.run.failure.read_text(encoding="utf-8").partition("\n")[0]
+        return f"failed: {cause}"
+    return f"no {split} scores" if state == "finished" else state
+
+
+def _leaks(results: Results) -> str:
+    return f"{counted(len(results.manifest.leaks), 'image')} in more than one split"

@@ -1,0 +1,1 @@
+"""Tests over seeds and over images, on plain arrays."""
