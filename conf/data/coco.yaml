@@ -1,0 +1,8 @@
+# Your own images with COCO JSON labels. root may also be one JSON file.
+defaults:
+  - _common
+  - _self_
+
+_target_: nadirlab.data.readers.coco.read
+name: coco
+protocol: coco

@@ -1,0 +1,9 @@
+# DIOR: trained on trainval less a small held-out part, reported on test.
+defaults:
+  - _common
+  - _self_
+
+_target_: nadirlab.data.readers.dior.read
+name: dior
+protocol: voc
+val_share: 0.05

@@ -1,0 +1,11 @@
+# DOTA: trained on train less a small held-out part, reported on val.
+defaults:
+  - _common
+  - _self_
+
+_target_: nadirlab.data.readers.dota.read
+name: dota
+protocol: dota
+val_share: 0.05
+window: 1024
+overlap: 200

@@ -1,0 +1,14 @@
+# Seeded, aerial-looking scenes for demos and tests. Nothing to download.
+defaults:
+  - _common
+  - _self_
+
+_target_: nadirlab.data.readers.generated.read
+name: generated
+protocol: coco
+root: null
+size: 256 # of a scene; objects are 12 to 48 px whatever it is
+train: 400
+val: 60
+test: 120
+seed: 0

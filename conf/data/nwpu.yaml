@@ -1,0 +1,10 @@
+# NWPU VHR-10, which has no official split.
+defaults:
+  - _common
+  - _self_
+
+_target_: nadirlab.data.readers.nwpu.read
+name: nwpu
+protocol: voc
+negatives: true # use the 150 images without objects too
+download: false # fetch it into root if it is not there (CC BY-NC 4.0)

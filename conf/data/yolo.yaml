@@ -1,0 +1,8 @@
+# Your own images with YOLO text labels. root may also be the dataset's YAML file.
+defaults:
+  - _common
+  - _self_
+
+_target_: nadirlab.data.readers.yolo.read
+name: yolo
+protocol: coco

@@ -1,0 +1,120 @@
+"""Loading a dataset for training, or one split of it for scoring."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nadirlab.data.checks import Checked, check, copies, refuse_faults
+from nadirlab.data.source import make_names_unique, read_listing, splitter_for
+from nadirlab.data.splits import Part
+from nadirlab.errors import UserError
+from nadirlab.types import Dataset, Problem, Scene
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The scenes that `split=` names."""
+
+    classes: tuple[str, ...]
+    scenes: list[Scene]
+    origin: str  # what they truly are, for captions
+    labelled: bool  # false for DOTA's test set
+    problems: list[Problem]
+    image_ids: dict[int | str, str]  # a COCO dataset's own, to scene names
+    category_ids: dict[int, int]  # a COCO dataset's own, to class indices
+
+
+def load_dataset(settings: Mapping[str, Any], images: bool = True) -> Dataset:
+    """The checked `train`, `val` and `test` scenes. A fault in any of them is a UserError.
+
+    Without `images`, nothing is decoded, and images whose size is declared may be absent.
+    """
+    splitter = splitter_for(read_listing(settings), settings)
+    classes, parts = tuple(splitter.listing.classes), splitter.roles()
+    make_names_unique(parts["train"].entries)
+    checked = check((entry for part in parts.values() for entry in part.entries), classes, images)
+    refuse_faults(checked.problems)
+    parts, withheld = without_copies(parts, checked)
+    splits = {name: [checked.scenes[e] for e in part.entries] for name, part in parts.items()}
+    for name, scenes in splits.items():
+        if (scenes or name == "train") and not any(len(scene.objects) for scene in scenes):
+            raise UserError(
+                f"The {name} split ({parts[name].origin}) holds no object. Check its label files "
+                "with `nadirlab audit`, or give other lists with data.splits=DIR."
+            )
+    problems = [*splitter.listing.problems, *checked.problems, *withheld]
+    problems += copies({name: part.entries for name, part in parts.items()}, checked)
+    origins = {name: part.origin for name, part in parts.items()}
+    name = str(settings["name"])
+    return Dataset(name, classes, splits, origins, _fingerprint(classes, splits), problems)
+
+
+def load_split(settings: Mapping[str, Any], split: str, images: bool = True) -> Split:
+    """The dataset's own list of that name, or else the split that training uses.
+
+    `holdout` and `report` always name the scenes that training validates and reports on.
+    """
+    splitter = splitter_for(read_listing(settings), settings)
+    listing, part = splitter.listing, splitter.named(split)
+    checked = check(part.entries, listing.classes, images)
+    refuse_faults(checked.problems)
+    return Split(
+        tuple(listing.classes),
+        list(checked.scenes.values()),
+        part.origin,
+        labelled=part.entries[0].labels is not None,
+        problems=checked.problems,
+        image_ids={listing.image_ids[e]: e.name for e in part.entries if e in listing.image_ids},
+        category_ids=listing.category_ids,
+    )
+
+
+def summary(dataset: Dataset) -> str:
+    """One paragraph on what will be used, and what the checks found."""
+    splits = [
+        f"{name}: {len(scenes):,} scenes with {sum(len(s.objects) for s in scenes):,} objects, "
+        f"{dataset.origins[name]}"
+        for name, scenes in dataset.splits.items()
+    ]
+    text = f"Data: {dataset.name}, {len(dataset.classes)} classes. {'; '.join(splits)}."
+    kinds = Counter(problem.kind for problem in dataset.problems)
+    if not kinds:
+        return f"{text} The checks found nothing."
+    found = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
+    text += f" Files noted by the checks: {found} (`nadirlab audit` lists them)."
+    if kinds["leak"]:
+        text += f" LEAK: {kinds['leak']:,} image(s) are in two splits, which flatters the scores."
+    return text
+
+
+def without_copies(
+    parts: Mapping[str, Part], checked: Checked
+) -> tuple[dict[str, Part], list[Problem]]:
+    """Take out of training the images whose pixels match those of a scene that we held out.
+
+    Copies with equal bytes were kept together when the split was drawn. The few that differ in
+    metadata alone are known only now that they have been decoded.
+    """
+    held = [e for part in parts.values() if part.drawn for e in part.entries if e in checked.looks]
+    twins = {checked.looks[entry]: entry for entry in held}
+    kept, problems = [], []
+    for entry in parts["train"].entries:
+        if twin := twins.get(checked.looks.get(entry, "")):
+            message = f"has the pixels of {twin.name}, which is held out; left out of training"
+            problems.append(Problem("duplicate", entry.file, message))
+        else:
+            kept.append(entry)
+    return {**parts, "train": replace(parts["train"], entries=kept)}, problems
+
+
+def _fingerprint(classes: Sequence[str], splits: Mapping[str, Sequence[Scene]]) -> str:
+    digest = hashlib.sha256(ascii(classes).encode())
+    for split, scenes in splits.items():
+        for scene in scenes:
+            objects = scene.objects
+            digest.update(ascii((split, scene.name, scene.digest, len(objects))).encode())
+            arrays = objects.boxes, objects.labels, objects.ignored, objects.crowd, objects.polygons
+            digest.update(b"".join(array.tobytes() for array in arrays if array is not None))
+    return digest.hexdigest()[:16]

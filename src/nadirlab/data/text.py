@@ -1,0 +1,41 @@
+"""Reading label files and lists, and saying where one is wrong."""
+
+from pathlib import Path
+
+from nadirlab.errors import UserError
+
+MAX_MEBIBYTES = 64  # of one image's labels, or one list: about a million lines
+
+
+def read_bytes(path: Path, mebibytes: int = MAX_MEBIBYTES) -> bytes:
+    if path.stat().st_size > mebibytes * 2**20:
+        raise UserError(
+            f"{path} is over the limit of {mebibytes:,} MiB for such a file. "
+            "Check that it is the right file, or divide the data."
+        )
+    return path.read_bytes()
+
+
+def read_text(path: Path, mebibytes: int = MAX_MEBIBYTES) -> str:
+    try:
+        return read_bytes(path, mebibytes).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{place(path, line)}: this is not UTF-8. Save it as UTF-8.") from error
+
+
+def numbered_lines(path: Path) -> list[tuple[int, str]]:
+    """The lines that hold something, stripped, with their numbers."""
+    lines = enumerate(map(str.strip, read_text(path).splitlines()), 1)
+    return [(number, line) for number, line in lines if line]
+
+
+def place(path: Path | None, line: int) -> str:
+    return f"{path}, line {line}" if line else str(path)
+
+
+def bad_line(path: Path, number: int, line: str, expected: str) -> UserError:
+    return UserError(
+        f"{place(path, number)}: cannot read {line[:100]!r}. Expected {expected}. "
+        "Correct or delete the line."
+    )
