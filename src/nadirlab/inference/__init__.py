@@ -1,0 +1,1 @@
+"""Running a trained detector over scenes, and reading and writing what it finds."""

@@ -1,0 +1,1 @@
+"""Scoring detections: one matcher behind every protocol."""
