@@ -9,3 +9,4 @@ protocol: dota
 val_share: 0.05
 window: 1024
 overlap: 200
+labels: null # the label folder in each split, such as labelTxt-v1.5; null takes the oldest

@@ -6,3 +6,4 @@ defaults:
 _target_: nadirlab.data.readers.yolo.read
 name: yolo
 protocol: coco
+backgrounds: true # an image without a label file has no objects; false leaves it out

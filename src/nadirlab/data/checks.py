@@ -3,19 +3,20 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nadirlab.data.images import Facts, check_image, measure_image
 from nadirlab.data.listing import Entry, Labels
 from nadirlab.data.memo import remembered
 from nadirlab.data.repairs import repair
+from nadirlab.data.splits import Part
 from nadirlab.data.text import place
 from nadirlab.errors import UserError
 from nadirlab.types import Problem, Scene
 
 # Problems that have no safe repair. They stop every command but `audit`.
-FAULTS = ("broken", "unknown class", "unreadable", "missing image")
+FAULTS = ("broken", "unknown class", "unreadable", "missing image", "empty split")
 
 
 @dataclass
@@ -33,14 +34,13 @@ def check(entries: Iterable[Entry], classes: Sequence[str], images: bool) -> Che
     found = dict(zip(paths, remembered(read, paths, Facts._make, threads), strict=True))
     index = _class_index(entries, classes)
 
-    checked, sound = Checked(), []
+    checked, sound = Checked(problems=label_faults(entries, classes)), []
     for entry in entries:
         labels, file = entry.labels or Labels(), str(entry.label_file or entry.file)
         facts = found[entry.image] if entry.image else None
         if isinstance(facts, UserError):
             checked.problems.append(Problem("unreadable", entry.file, str(facts)))
         if isinstance(labels, UserError):
-            checked.problems.append(Problem("broken", file, str(labels)))
             continue
         if facts is None and (images or not labels.size):
             message = f"{file} labels an image, {entry.name}, that is missing. Restore the image "
@@ -48,9 +48,7 @@ def check(entries: Iterable[Entry], classes: Sequence[str], images: bool) -> Che
             checked.problems.append(Problem("missing image", file, message))
         if facts is None and labels.size:
             facts = Facts(labels.size[0], labels.size[1])
-        if not index.keys() >= set(labels.names):
-            checked.problems.append(_unknown_class(entry, labels, index, classes))
-        elif isinstance(facts, Facts):
+        if isinstance(facts, Facts) and index.keys() >= set(labels.names):
             sound.append((entry, labels, facts, file))
 
     _, written, sizes, files = zip(*sound, strict=True) if sound else ((), (), (), ())
@@ -63,24 +61,58 @@ def check(entries: Iterable[Entry], classes: Sequence[str], images: bool) -> Che
     return checked
 
 
-def copies(splits: Mapping[str, Sequence[Entry]], checked: Checked) -> list[Problem]:
-    """A leak for each image that is in two splits, and a duplicate for each twice in one."""
+def label_faults(entries: Sequence[Entry], classes: Sequence[str]) -> list[Problem]:
+    """Label files that are broken or name an unknown class. No image is opened."""
+    index, problems = _class_index(entries, classes), []
+    for entry in entries:
+        if isinstance(entry.labels, UserError):
+            problems.append(Problem("broken", str(entry.label_file), str(entry.labels)))
+        elif entry.labels and not index.keys() >= set(entry.labels.names):
+            problems.append(_unknown_class(entry, entry.labels, index, classes))
+    return problems
+
+
+def copies(
+    parts: Mapping[str, Part], checked: Checked, unused: Sequence[Entry] = ()
+) -> list[Problem]:
+    """A leak for each image that is in two splits, and a duplicate for any other repeat."""
     groups = defaultdict(list)
-    for split, entries in splits.items():
-        for entry in entries:
+    for split, part in (*parts.items(), ("unused", Part(list(unused), ""))):
+        for entry in part.entries:
             if entry in checked.looks:
                 groups[checked.looks[entry]].append((split, entry))
     problems = []
     for group in groups.values():
         if len(group) > 1:
             members = [f"{entry.name} ({split})" for split, entry in group]
-            message = f"the same image is {', '.join(members[:-1])} and {members[-1]}"
+            message = f"{', '.join(members[:-1])} and {members[-1]} are the same image"
             objects = [checked.scenes[entry].objects for _, entry in group]
             if len({(one.boxes.tobytes(), one.labels.tobytes()) for one in objects}) > 1:
                 message += ", with different labels"
-            kind = "leak" if len({split for split, _ in group}) > 1 else "duplicate"
+            kind = "leak" if len({split for split, _ in group} & set(parts)) > 1 else "duplicate"
             problems.append(Problem(kind, group[0][1].file, message))
     return problems
+
+
+def without_copies(
+    parts: Mapping[str, Part], checked: Checked
+) -> tuple[dict[str, Part], list[Problem]]:
+    """Leave out each image whose pixels match those of a scene that we held out of its split.
+
+    Copies with equal bytes were kept together when the split was drawn. The few that differ in
+    metadata alone are known only now that they have been decoded. The later split keeps its copy.
+    """
+    held: dict[str, Entry] = {}
+    kept, problems = {}, []
+    for name, part in reversed(list(parts.items())):
+        looks = {entry: checked.looks[entry] for entry in part.entries if entry in checked.looks}
+        twins = {entry: held[look] for entry, look in looks.items() if look in held}
+        for entry, twin in twins.items():
+            message = f"has the pixels of {twin.name}, which is held out; left out of {name}"
+            problems.append(Problem("duplicate", entry.file, message))
+        kept[name] = replace(part, entries=[e for e in part.entries if e not in twins])
+        held |= {look: entry for entry, look in looks.items() if part.drawn}
+    return {name: kept[name] for name in parts}, problems
 
 
 def refuse_faults(problems: Sequence[Problem]) -> None:
@@ -104,6 +136,6 @@ def _unknown_class(
     known = ", ".join(classes[:30]) + ", ..." * (len(classes) > 30)
     message = (
         f"{place(entry.label_file, line)}: unknown class {name!r}. The {len(classes)} classes are "
-        f"{known}. Correct the label, or name every class with 'data.classes=[a,b,...]'."
+        f"{known}. Correct the label, or list every class in 'data.classes=[a,b,...]'."
     )
     return Problem("unknown class", str(entry.label_file), message)

@@ -3,7 +3,9 @@
 import os
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nadirlab.data.images import SUFFIXES
@@ -89,29 +91,42 @@ def pair(
     for file, labels in zip(label_files, parsed, strict=True):
         name = stem(file)
         by_stem.setdefault(name, []).append(Entry(name, None, labels, file))
-    entries, used = [], set()
-    for image in images:
-        name = stem(image)
-        if name in by_stem:
-            match = _nearest(image, by_stem[name])
-            used.add(match)
-            entries.append(Entry(name, image, match.labels, match.label_file))
-        else:
-            entries.append(Entry(name, image, None))
-    return entries + [entry for group in by_stem.values() for entry in group if entry not in used]
+    images = list(images)
+    matches = {i: _nearest(i, by_stem[name]) for i in images if (name := stem(i)) in by_stem}
+    claims = defaultdict(list)
+    for image, match in matches.items():
+        claims[match].append(image)
+    for match, rivals in claims.items():
+        if len(rivals) > 1:  # train/1.xml says nothing of val/1.jpg
+            best = max(_closeness(image, match) for image in rivals)
+            for image in rivals:
+                if _closeness(image, match) < best:
+                    del matches[image]
+    entries = [
+        replace(matches[image], image=image)
+        if image in matches
+        else Entry(stem(image), image, None)
+        for image in images
+    ]
+    return entries + [e for group in by_stem.values() for e in group if e not in claims]
 
 
 def _nearest(image: Path, candidates: list[Entry]) -> Entry:
     if len(candidates) == 1:
         return candidates[0]
-    shared = [len(set(image.parts) & set((e.label_file or image).parts)) for e in candidates]
-    best = [entry for entry, n in zip(candidates, shared, strict=True) if n == max(shared)]
-    if len(best) > 1:
+    first, second, *_ = sorted(candidates, key=lambda entry: -_closeness(image, entry))
+    if _closeness(image, first) == _closeness(image, second):
         raise UserError(
-            f"Both {best[0].label_file} and {best[1].label_file} could be the labels of {image}. "
+            f"Both {first.label_file} and {second.label_file} could be the labels of {image}. "
             "Move one of them out of the dataset's folder."
         )
-    return best[0]
+    return first
+
+
+def _closeness(image: Path, labels: Entry) -> int:
+    """Less for each folder that is in the path of only one of the two."""
+    mine, theirs = Counter(image.parent.parts), Counter(Path(labels.file).parent.parts)
+    return -((mine - theirs) + (theirs - mine)).total()
 
 
 def _plain(name: str) -> str:

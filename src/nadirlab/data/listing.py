@@ -39,6 +39,16 @@ class Labels:
         self.difficult.append(difficult)
         self.crowd.append(crowd)
 
+    def add_polygon(
+        self, name: str, points: Sequence[float], line: int = 0, difficult: bool = False
+    ) -> None:
+        """Add an oriented object, given as (x1, y1, ..., x4, y4), and the box around it."""
+        if len(points) != 8 or not math.isfinite(sum(points)):
+            raise ValueError("a polygon is eight finite numbers")
+        xs, ys = points[::2], points[1::2]
+        self.add(name, (min(xs), min(ys), max(xs), max(ys)), line, difficult)
+        self.polygons.extend(points)
+
 
 @dataclass(eq=False)
 class Entry:
@@ -66,4 +76,13 @@ class Listing:
     private: list[Entry] = field(default_factory=list)  # test images whose labels are withheld
     problems: list[Problem] = field(default_factory=list)
     image_ids: dict[Entry, int | str] = field(default_factory=dict)  # COCO's
-    category_ids: dict[int, int] = field(default_factory=dict)  # COCO's, to class indices
+    category_ids: dict[int, str] = field(default_factory=dict)  # COCO's, to class names
+
+    def withhold_test(self) -> None:
+        """Set the test list aside: it came without labels, which is not the same as empty."""
+        self.private = self.lists.pop("test")
+        files = {entry.file for entry in self.private}
+        self.entries = [entry for entry in self.entries if entry.file not in files]
+        self.problems = [problem for problem in self.problems if problem.file not in files]
+        for entry in self.private:
+            entry.labels = None

@@ -1,5 +1,6 @@
 """Split lists: text files that name one image a line."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -67,6 +68,24 @@ def read_lists(folder: Path | None, entries: Sequence[Entry]) -> dict[str, list[
         held = set(lists.get("val", ()))
         lists["train"] = [e for e in finder.read_list(files["trainval"]) if e not in held]
     return {name: lists[name] for name in SPLITS if name in lists}
+
+
+def split_of(path: Path) -> str | None:
+    """The split that a relative path mentions last, as in train2017/ or instances_val.json."""
+    words = [word for word in re.findall("[a-z]+", str(path).lower()) if word in ALIASES]
+    return ALIASES[words[-1]] if words else None
+
+
+def lists_by_folder(root: Path, entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """Lists from folders such as train/ and valid/, where every labelled image is in one."""
+    lists: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if split := split_of(Path(entry.file).parent.relative_to(root)):
+            lists[split].append(entry)
+        elif entry.image and entry.labels:
+            return {}
+    paired = any(entry.image for entry in entries)
+    return {name: [e for e in found if e.image or not paired] for name, found in lists.items()}
 
 
 def _shared_tail(entry: Entry, path: PurePosixPath) -> tuple[int, bool]:

@@ -3,12 +3,11 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from nadirlab.data.checks import Checked, check, copies, refuse_faults
+from nadirlab.data.checks import check, copies, label_faults, refuse_faults, without_copies
 from nadirlab.data.source import make_names_unique, read_listing, splitter_for
-from nadirlab.data.splits import Part
 from nadirlab.errors import UserError
 from nadirlab.types import Dataset, Problem, Scene
 
@@ -32,6 +31,7 @@ def load_dataset(settings: Mapping[str, Any], images: bool = True) -> Dataset:
     Without `images`, nothing is decoded, and images whose size is declared may be absent.
     """
     splitter = splitter_for(read_listing(settings), settings)
+    refuse_faults(label_faults(splitter.listing.entries, splitter.listing.classes))
     classes, parts = tuple(splitter.listing.classes), splitter.roles()
     make_names_unique(parts["train"].entries)
     checked = check((entry for part in parts.values() for entry in part.entries), classes, images)
@@ -45,7 +45,7 @@ def load_dataset(settings: Mapping[str, Any], images: bool = True) -> Dataset:
                 "with `nadirlab audit`, or give other lists with data.splits=DIR."
             )
     problems = [*splitter.listing.problems, *checked.problems, *withheld]
-    problems += copies({name: part.entries for name, part in parts.items()}, checked)
+    problems += copies(parts, checked)
     origins = {name: part.origin for name, part in parts.items()}
     name = str(settings["name"])
     return Dataset(name, classes, splits, origins, _fingerprint(classes, splits), problems)
@@ -58,16 +58,19 @@ def load_split(settings: Mapping[str, Any], split: str, images: bool = True) -> 
     """
     splitter = splitter_for(read_listing(settings), settings)
     listing, part = splitter.listing, splitter.named(split)
+    if part.drawn:  # a label that cannot be read would change the draw
+        refuse_faults(label_faults(listing.entries, listing.classes))
     checked = check(part.entries, listing.classes, images)
     refuse_faults(checked.problems)
+    classes = tuple(listing.classes)
     return Split(
-        tuple(listing.classes),
+        classes,
         list(checked.scenes.values()),
         part.origin,
         labelled=part.entries[0].labels is not None,
         problems=checked.problems,
         image_ids={listing.image_ids[e]: e.name for e in part.entries if e in listing.image_ids},
-        category_ids=listing.category_ids,
+        category_ids={i: classes.index(n) for i, n in listing.category_ids.items() if n in classes},
     )
 
 
@@ -87,26 +90,6 @@ def summary(dataset: Dataset) -> str:
     if kinds["leak"]:
         text += f" LEAK: {kinds['leak']:,} image(s) are in two splits, which flatters the scores."
     return text
-
-
-def without_copies(
-    parts: Mapping[str, Part], checked: Checked
-) -> tuple[dict[str, Part], list[Problem]]:
-    """Take out of training the images whose pixels match those of a scene that we held out.
-
-    Copies with equal bytes were kept together when the split was drawn. The few that differ in
-    metadata alone are known only now that they have been decoded.
-    """
-    held = [e for part in parts.values() if part.drawn for e in part.entries if e in checked.looks]
-    twins = {checked.looks[entry]: entry for entry in held}
-    kept, problems = [], []
-    for entry in parts["train"].entries:
-        if twin := twins.get(checked.looks.get(entry, "")):
-            message = f"has the pixels of {twin.name}, which is held out; left out of training"
-            problems.append(Problem("duplicate", entry.file, message))
-        else:
-            kept.append(entry)
-    return {**parts, "train": replace(parts["train"], entries=kept)}, problems
 
 
 def _fingerprint(classes: Sequence[str], splits: Mapping[str, Sequence[Scene]]) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence, Set
 
 from nadirlab.data.images import file_digest
 from nadirlab.data.listing import Entry, Labels
@@ -45,17 +45,21 @@ def divide(entries: Sequence[Entry], shares: Sequence[float], seed: int) -> list
 
 
 def subset(entries: Sequence[Entry], size: int, seed: int) -> list[Entry]:
-    """At most `size` entries, which show as many classes as a greedy choice can."""
-    if len(entries) <= size:
-        return list(entries)
-    left = {entry: _classes(entry) for entry in _shuffled(entries, f"subset {seed}")}
-    unseen = set().union(*left.values())
-    chosen: list[Entry] = []
-    while unseen and len(chosen) < size:
-        chosen.append(max(left, key=lambda entry: len(left[entry] & unseen)))
-        unseen -= left.pop(chosen[-1])
-    kept = {*chosen, *list(left)[: size - len(chosen)]}
+    """At most `size` entries, which between them show as many classes as they can."""
+    order = _shuffled(entries, f"subset {seed}")
+    kept = {order[i] for i in covering([_classes(entry) for entry in order], size)}
     return [entry for entry in entries if entry in kept]
+
+
+def covering(contents: Sequence[Set[Hashable]], size: int) -> list[int]:
+    """Up to `size` positions: those that add the most unseen classes, then the earliest."""
+    left = dict(enumerate(contents))
+    unseen = set().union(*contents)
+    chosen: list[int] = []
+    while unseen and len(chosen) < size:
+        chosen.append(max(left, key=lambda i: len(unseen.intersection(left[i]))))
+        unseen -= left.pop(chosen[-1])
+    return chosen + list(left)[: size - len(chosen)]
 
 
 def _classes(entry: Entry) -> set[str]:

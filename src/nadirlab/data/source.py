@@ -107,7 +107,7 @@ def _usable(listing: Listing) -> Listing:
             problems.append(Problem("unlisted", entry.file, "is in no split's list; left out"))
         else:
             usable.append(entry)
-    if not usable and not listed:
+    if not usable and not listed and not listing.private:
         where = f", such as {listing.entries[0].file}," if listing.entries else ""
         raise UserError(
             f"No image{where} has a label file. Check that data.root= is the right folder, "
@@ -127,6 +127,6 @@ def _usable(listing: Listing) -> Listing:
             )
         else:
             problems.append(Problem("empty list", name, "names no image, so it is not used"))
-    for entries in lists.values() or [usable]:
+    for entries in (*(lists.values() or [usable]), listing.private):
         make_names_unique(entries)
     return replace(listing, entries=usable, lists=lists, problems=problems)

@@ -46,34 +46,38 @@ class Splitter:
     def named(self, name: str) -> Part:
         """What `split=name` means: the dataset's own list, or else the one that training uses."""
         lists, private = self.listing.lists, self.listing.private
+        if name == "all":
+            return self._limited("train", Part(self.listing.entries, "all labelled images"))
         if name == "submission" or (name == "test" and private):
             if not private:
                 raise UserError("This dataset has no unlabelled test images. Use split=test.")
-            return self._limited(name, Part(private, "the official test set, which has no labels"))
+            return self._limited(name, Part(private, "the test images, which have no labels"))
         if name in ("test", "report") and ("test" in lists or "val" in lists):
             return self._limited(name, self._given("test" if "test" in lists else "val"))
-        if name in lists and ("val" in lists or self.train_on_all):
+        if name in lists and "val" in lists:
             part = self._given(name)
             if name == "val" and (self._trains_on_val or self.train_on_all):
                 part = Part(part.entries, f"{part.origin}, which training also uses")
             return self._limited(name, part)
         role = {"holdout": "val", "report": "test"}.get(name, name)
         if role not in SPLITS:
-            raise UserError(f"There is no split {name!r}. Use train, val, test, holdout or report.")
+            raise UserError(
+                f"There is no split {name!r}. Use train, val, test, holdout, report or all."
+            )
         if not self._roles[role].entries:
             raise UserError(f"The {name} split is empty under data.train_on_all=true; unset it.")
         return self.roles()[role]
 
-    def partition(self) -> dict[str, Part]:
-        """Each split that has scenes of its own, under the name that `split=` knows it by."""
+    def names(self) -> list[str]:
+        """The values of `split=` that between them cover the scenes once."""
         lists = self.listing.lists
         if "val" in lists or (lists and "train" not in lists):
             names = [*lists]
         else:
             names = [name for name, part in self._roles.items() if part.entries]
-        if self.listing.private and "test" not in names:
-            names.append("test")
-        return {name: self.named(name) for name in names}
+        if self.listing.private:  # it takes the name from a test split that we drew
+            names = ["report" if name == "test" else name for name in names] + ["test"]
+        return names
 
     @property
     def _trains_on_val(self) -> bool:
@@ -93,7 +97,9 @@ class Splitter:
                 "with data.splits=DIR, or name a split that it has with split=."
             )
         if not lists or lists.keys() == {"train"}:
-            pool = self._given("train") if lists else Part(self.listing.entries, "all images")
+            pool = (
+                self._given("train") if lists else Part(self.listing.entries, "all labelled images")
+            )
             train, val, test = self._divided(pool, self.val_share, self.test_share)
             if self.train_on_all:
                 origin = f"{pool.origin} less the test scenes"

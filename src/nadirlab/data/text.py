@@ -1,5 +1,6 @@
 """Reading label files and lists, and saying where one is wrong."""
 
+import unicodedata
 from pathlib import Path
 
 from nadirlab.errors import UserError
@@ -28,6 +29,11 @@ def numbered_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that hold something, stripped, with their numbers."""
     lines = enumerate(map(str.strip, read_text(path).splitlines()), 1)
     return [(number, line) for number, line in lines if line]
+
+
+def tidy(name: str) -> str:
+    """A class name without the differences that nobody can see."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
 def place(path: Path | None, line: int) -> str:
