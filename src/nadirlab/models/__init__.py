@@ -1,0 +1,1 @@
+"""The detectors, the modules that fill their slots, and their files."""
