@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
+import numpy as np
+
 from nadirlab.errors import UserError
+from nadirlab.study.resampling import percentile_interval, resampled_scores
 from nadirlab.study.results import METRICS, Outcome, Results
 from nadirlab.study.statistics.contrasts import Contrast, against_reference, module_effects
 from nadirlab.study.statistics.paired import PairedTest, correct, paired_test
@@ -18,6 +21,7 @@ Value = TypeVar("Value", float, Floats)
 class Finding(NamedTuple):
     contrast: Contrast
     test: PairedTest
+    images: tuple[float, float] | None = None  # the bootstrap's interval, on the primary metric
 
 
 @dataclass(frozen=True)
@@ -79,4 +83,12 @@ class Analysis:
             paired_test(self.differences(contrast, lambda o: self.results.value(o, metric)))
             for contrast in contrasts
         ]
-        return list(map(Finding, contrasts, correct(tests)))
+        images = [self._over_images(c) if metric == self.metric else None for c in contrasts]
+        return list(map(Finding, contrasts, correct(tests), images))
+
+    def _over_images(self, contrast: Contrast) -> tuple[float, float] | None:
+        return percentile_interval(np.array(self.differences(contrast, self._resampled)))
+
+    @cached_property
+    def _resampled(self) -> Callable[[Outcome], Floats]:
+        return cache(lambda outcome: resampled_scores(self.results, outcome, self.metric))

@@ -1,5 +1,6 @@
 """How numbers are written. Scores are shown in percent, and differences in points."""
 
+import math
 import statistics
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ ABSENT = "–"
 
 
 def percent(value: float | None) -> str:
-    return ABSENT if value is None else f"{100 * value:.2f}"
+    return ABSENT if value is None or math.isnan(value) else f"{100 * value:.2f}"
 
 
 def mean_and_sd(values: Sequence[float]) -> str:
@@ -19,7 +20,7 @@ def mean_and_sd(values: Sequence[float]) -> str:
 
 
 def points(value: float | None) -> str:
-    if value is None:
+    if value is None or math.isnan(value):
         return ABSENT
     return f"{100 * value:+.2f}" if abs(value) > 1e-12 else "0.00"
 

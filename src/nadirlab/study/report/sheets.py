@@ -13,7 +13,8 @@ from nadirlab.study.results import METRICS, Results
 Entry = str | float | None
 _TEST_COLUMNS = (
     *("n", "mean_diff", "ci_low", "ci_high", "t", "p", "p_holm"),
-    *("family", "verdict", "detectable_diff", "seeds_needed", "split", "protocol"),
+    *("family", "verdict", "detectable_diff", "seeds_needed"),
+    *("images_ci_low", "images_ci_high", "split", "protocol"),
 )
 
 
@@ -28,7 +29,15 @@ class Sheet(NamedTuple):
         write_text(path, text.getvalue())
 
 
-def results_sheet(results: Results) -> Sheet:
+def all_sheets(analysis: Analysis) -> dict[str, Sheet]:
+    return {
+        "results": _results(analysis.results),
+        "comparisons": _comparisons(analysis),
+        "effects": _effects(analysis),
+    }
+
+
+def _results(results: Results) -> Sheet:
     dataset = results.manifest.dataset
     rows: list[list[Entry]] = [
         [o.cell.variant, o.cell.seed, dataset, split, scores.protocol, m, getattr(scores, m)]
@@ -39,7 +48,7 @@ def results_sheet(results: Results) -> Sheet:
     return Sheet(("variant", "seed", "dataset", "split", "protocol", "metric", "value"), rows)
 
 
-def comparisons_sheet(analysis: Analysis) -> Sheet:
+def _comparisons(analysis: Analysis) -> Sheet:
     rows = [
         [finding.contrast.name, analysis.reference, *_test_entries(analysis, finding, metric)]
         for metric in dict.fromkeys([analysis.metric, *METRICS])
@@ -48,7 +57,7 @@ def comparisons_sheet(analysis: Analysis) -> Sheet:
     return Sheet(("variant", "reference", "dataset", "metric", *_TEST_COLUMNS), rows)
 
 
-def effects_sheet(analysis: Analysis) -> Sheet:
+def _effects(analysis: Analysis) -> Sheet:
     rows = [
         [f.contrast.name, f.contrast.kind, *_test_entries(analysis, f, analysis.metric)]
         for f in analysis.effects
@@ -59,10 +68,11 @@ def effects_sheet(analysis: Analysis) -> Sheet:
 def _test_entries(analysis: Analysis, finding: Finding, metric: str) -> list[Entry]:
     test, manifest = finding.test, analysis.results.manifest
     low, high = test.interval or (None, None)
-    verdict = test.verdict if metric == analysis.metric else None
+    judged = metric == analysis.metric and finding.contrast.kind != "interaction"
     return [
         *(manifest.dataset, metric, test.n, test.mean, low, high, test.t, test.p, test.p_holm),
-        *(test.family, verdict, test.detectable, test.seeds_needed),
+        *(test.family, test.verdict if judged else None, test.detectable, test.seeds_needed),
+        *(finding.images or (None, None)),
         *(analysis.results.split, manifest.protocol),
     ]
 

@@ -6,6 +6,7 @@ from nadirlab.study.analysis import Analysis, Finding
 from nadirlab.study.report import numbers
 from nadirlab.study.report.numbers import counted, percent, points
 from nadirlab.study.results import METRICS, Outcome, Results
+from nadirlab.study.statistics.contrasts import Contrast
 from nadirlab.study.statistics.paired import MOST_SEEDS, PairedTest
 
 
@@ -84,7 +85,7 @@ def why_untestable(test: PairedTest) -> str:
 
 def verdict(analysis: Analysis, finding: Finding) -> str:
     """What follows a module's name and its verdict."""
-    contrast, test = finding
+    contrast, test, images = finding
     if test.mean is None:
         return f"not testable, since {why_untestable(test)}."
     basis = {
@@ -97,12 +98,25 @@ def verdict(analysis: Analysis, finding: Finding) -> str:
     low, high = map(points, test.interval)
     evidence = f"95% CI {low} to {high}, Holm p {numbers.p_value(test.p_holm)}"
     if test.verdict != "inconclusive":
-        return f"{change} ({evidence}, {test.n} seeds)."
+        doubt = ""
+        if images and images[0] <= 0 <= images[1]:
+            doubt = (
+                f", but resampling the images gives {points(images[0])} to {points(images[1])}, "
+                "so it may not hold on others"
+            )
+        return f"{change} ({evidence}, {test.n} seeds){doubt}."
     needed = f"{MOST_SEEDS} or more" if test.seeds_needed == MOST_SEEDS else test.seeds_needed
     return (
         f"{change} ({evidence}); {test.n} seeds can detect {percent(test.detectable)} points, "
         f"and a difference of this size would need {needed}."
     )
+
+
+def subject(contrast: Contrast) -> str:
+    """A module and a variant may share a name, so say which is meant."""
+    if contrast.kind == "variant":
+        return f"{contrast.name} against {contrast.against}"
+    return f"{contrast.name} ({contrast.kind})"
 
 
 def verdict_lead(finding: Finding) -> str:
