@@ -6,6 +6,8 @@ from pathlib import Path
 
 from nadirlab.files import write_json
 
+MIN_SCORE = 0.25  # weaker detections are not drawn
+
 
 @dataclass(frozen=True)
 class Gallery:

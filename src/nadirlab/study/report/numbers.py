@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from nadirlab.study.statistics.paired import MOST_SEEDS
+from nadirlab.study.statistics.paired import MOST_SEEDS, ROUNDING
 
 ABSENT = "–"
 
@@ -22,7 +22,16 @@ def mean_and_sd(values: Sequence[float]) -> str:
 def points(value: float | None) -> str:
     if value is None or math.isnan(value):
         return ABSENT
-    return f"{100 * value:+.2f}" if abs(value) > 1e-12 else "0.00"
+    if abs(value) <= ROUNDING:
+        return "0.00"
+    # Post-processors can differ by very little, which must not read as zero.
+    decimals = max(2, -math.floor(math.log10(abs(100 * value))))
+    return f"{100 * value:+.{decimals}f}"
+
+
+def size(value: float | None) -> str:
+    """A difference without its sign."""
+    return points(value).lstrip("+-")
 
 
 def interval(ends: tuple[float, float] | None) -> str:

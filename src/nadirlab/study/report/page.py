@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jinja2
 
 from nadirlab.study.analysis import Analysis
-from nadirlab.study.gallery import Gallery
+from nadirlab.study.gallery import MIN_SCORE, Gallery
 from nadirlab.study.report import tables, wording
 from nadirlab.study.report.plots import draw_plots
 from nadirlab.study.report.tables import Table
@@ -38,6 +38,7 @@ def page(analysis: Analysis, outside: Table, published: Sequence[Table]) -> str:
         split=results.split,
         metric=METRICS[analysis.metric],
         wording=wording,
+        min_score=MIN_SCORE,
         scores=tables.scores_table(results).beside(tables.costs_table(results)),
         comparisons=tables.comparisons_table(analysis),
         effects=tables.effects_table(analysis),

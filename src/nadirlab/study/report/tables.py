@@ -106,7 +106,7 @@ def sensitivity_table(analysis: Analysis) -> Table:
             numbers.points(test.mean),
             numbers.interval(test.interval),
             numbers.interval(images),
-            numbers.percent(test.detectable),
+            numbers.size(test.detectable),
             numbers.seeds(test.seeds_needed),
         ]
         for contrast, test, images in findings

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nadirlab.study.analysis import Analysis, Finding
 from nadirlab.study.report import numbers
-from nadirlab.study.report.numbers import counted, percent, points
+from nadirlab.study.report.numbers import counted, points, size
 from nadirlab.study.results import METRICS, Outcome, Results
 from nadirlab.study.statistics.contrasts import Contrast
 from nadirlab.study.statistics.paired import MOST_SEEDS, PairedTest
@@ -107,7 +107,7 @@ def verdict(analysis: Analysis, finding: Finding) -> str:
         return f"{change} ({evidence}, {test.n} seeds){doubt}."
     needed = f"{MOST_SEEDS} or more" if test.seeds_needed == MOST_SEEDS else test.seeds_needed
     return (
-        f"{change} ({evidence}); {test.n} seeds can detect {percent(test.detectable)} points, "
+        f"{change} ({evidence}); {test.n} seeds can detect {size(test.detectable)} points, "
         f"and a difference of this size would need {needed}."
     )
 
