@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from omegaconf.errors import OmegaConfBaseException
 
@@ -23,6 +24,7 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     command, *overrides = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    sys.path.append(str(Path.cwd()))  # where a user's own modules are looked for
     try:
         if command in ("-h", "--help"):
             print(_overview())

@@ -19,6 +19,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1
 _PATH_SETTING = re.compile(
     r"(output|checkpoint|source|detections|study|data\.root|data\.splits|model\.weights)=(.+)"
 )
+OmegaConf.register_new_resolver("either", lambda first, second: first or second, replace=True)
 
 
 def quote_path(override: str) -> str:

@@ -66,8 +66,11 @@ class Run:
         """Held while the run is worked on. The system frees it when its holder dies."""
         return FileLock(self.folder / ".lock")
 
+    def scored(self, scoring: str) -> bool:
+        return self._scores(scoring).exists()
+
     def state(self, scorings: Sequence[str]) -> State:
-        if all(self._scores(scoring).exists() for scoring in scorings):
+        if all(map(self.scored, scorings)):
             return "finished"
         if not self.record.exists():
             return "waiting"
@@ -84,7 +87,7 @@ class Run:
         write_json(self._scores(scoring), record)
 
     def scores(self, scoring: str, split: str) -> Scores | None:
-        if not self._scores(scoring).exists():
+        if not self.scored(scoring):
             return None
         values = read_versioned(self._scores(scoring))["splits"].get(split)
         return None if values is None else Scores(**values)
@@ -100,7 +103,7 @@ class Run:
 
     def detections(self, scoring: str, split: str) -> list[Detections]:
         arrays, parts = self._load(f"{scoring}.{split}")
-        joined = Detections(arrays["boxes"], arrays["scores"], arrays["labels"])
+        joined = Detections(**arrays)
         return [joined[part] for part in parts]
 
     def save_truth(self, split: str, scenes: Sequence[Scene]) -> None:
@@ -110,11 +113,14 @@ class Run:
             name: np.concatenate([getattr(part, name) for part in objects])
             for name in ("boxes", "labels", "ignored", "crowd")
         }
+        polygons = [part.polygons for part in objects if part.polygons is not None]
+        if polygons:
+            columns["polygons"] = np.concatenate(polygons)
         self._save(f"truth.{split}", counts=[len(part) for part in objects], **columns)
 
     def truth(self, split: str) -> list[Objects]:
         arrays, parts = self._load(f"truth.{split}")
-        joined = Objects(arrays["boxes"], arrays["labels"], arrays["ignored"], arrays["crowd"])
+        joined = Objects(**arrays)
         return [joined[part] for part in parts]
 
     def _scores(self, scoring: str) -> Path:
@@ -127,5 +133,6 @@ class Run:
     def _load(self, name: str) -> tuple[dict[str, Any], list[slice]]:
         with np.load(self.folder / "scores" / f"{name}.npz") as file:
             arrays = dict(file)
-        ends = np.cumsum(arrays["counts"])
-        return arrays, [slice(end - n, end) for end, n in zip(ends, arrays["counts"], strict=True)]
+        counts = arrays.pop("counts")
+        ends = np.cumsum(counts)
+        return arrays, [slice(end - n, end) for end, n in zip(ends, counts, strict=True)]

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /data: dota
+  - override /model: kcbst
+  - override /recipe: paper

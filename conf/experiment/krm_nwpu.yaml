@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /data: nwpu
+  - override /model: krm
+  - override /recipe: paper

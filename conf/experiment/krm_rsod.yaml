@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /data: rsod
+  - override /model: krm
+  - override /recipe: paper

@@ -1,0 +1,102 @@
+"""Augmentation. Every random draw comes from the generator that is passed in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from nadirlab import boxes
+from nadirlab.data.windows import PADDING
+from nadirlab.types import Bools, Floats, Image, Ints
+
+MIN_SIDE = 2  # pixels; a box that is cut or shrunk to less is ignored
+MAX_ASPECT = 100
+
+
+class Sample(NamedTuple):
+    image: Image
+    boxes: Floats
+    labels: Ints
+    ignored: Bools
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    mosaic: float = 0.0  # chance that four windows are joined
+    scale: float = 0.0  # the zoom is uniform in 1 ± scale
+    translate: float = 0.0  # as a share of the side
+    hsv: Sequence[float] = (0.0, 0.0, 0.0)  # largest relative change of each
+    flip: float = 0.0  # chance of a horizontal flip
+    quarter_turns: bool = False  # with flip = 0.5, all eight orientations are equally likely
+    min_visible: float = 0.1  # an object with no more than this share left in view is ignored
+
+    def __call__(self, parts: Sequence[Sample], size: int, rng: np.random.Generator) -> Sample:
+        """One `size` × `size` sample from one window, or from four as a mosaic."""
+        sample = self._arrange(parts, size, rng)
+        if any(self.hsv):
+            sample = sample._replace(image=_recolour(sample.image, self.hsv, rng))
+        if self.quarter_turns and rng.random() < 0.5:
+            sample = _transpose(sample)
+        if self.quarter_turns and rng.random() < 0.5:
+            sample = _flip(sample, axis=1)
+        return _flip(sample, axis=0) if rng.random() < self.flip else sample
+
+    def _arrange(self, parts: Sequence[Sample], size: int, rng: np.random.Generator) -> Sample:
+        """Warp each part straight to its place, which spares the double-size canvas."""
+        zoom = rng.uniform(1 - self.scale, 1 + self.scale)
+        middle = size * (0.5 + rng.uniform(-self.translate, self.translate, 2))
+        extents = np.array([part.image.shape[1::-1] for part in parts]) * zoom
+        if len(parts) == 1:
+            reach = size * zoom / 2
+            origins = middle[None] - reach
+        else:
+            reach = size * zoom
+            meeting = middle + zoom * size * rng.uniform(-0.5, 0.5, 2)
+            origins = meeting - extents * [(1, 1), (0, 1), (1, 0), (0, 0)]
+        starts = np.maximum(origins, middle - reach).round().clip(0, size).astype(int)
+        ends = np.minimum(origins + extents, middle + reach).round().clip(0, size).astype(int)
+
+        image = np.full((size, size, 3), PADDING, np.uint8)
+        for part, origin, start, end in zip(parts, origins, starts, ends, strict=True):
+            if (end > start).all():
+                # OpenCV counts from pixel centres and boxes from pixel corners.
+                x, y = origin - start + (zoom - 1) / 2
+                image[start[1] : end[1], start[0] : end[0]] = cv2.warpAffine(
+                    part.image,
+                    np.array([[zoom, 0, x], [0, zoom, y]]),
+                    (end - start).tolist(),
+                    borderMode=cv2.BORDER_REPLICATE,
+                )
+
+        owner = np.repeat(np.arange(len(parts)), [len(part.labels) for part in parts])
+        whole = np.concatenate([part.boxes for part in parts]) * zoom + np.tile(origins, 2)[owner]
+        seen = whole.clip(np.tile(starts, 2)[owner], np.tile(ends, 2)[owner])
+        sides, areas = boxes.sizes(seen), boxes.areas(seen)
+        ignored = np.concatenate([part.ignored for part in parts])
+        ignored |= areas <= self.min_visible * boxes.areas(whole)
+        ignored |= (sides.min(1) <= MIN_SIDE) | (sides.max(1) >= MAX_ASPECT * sides.min(1))
+        labels = np.concatenate([part.labels for part in parts])
+        return Sample(image, seen[areas > 0], labels[areas > 0], ignored[areas > 0])
+
+
+def _recolour(image: Image, limits: Sequence[float], rng: np.random.Generator) -> Image:
+    levels = np.arange(256)[:, None] * (1 + rng.uniform(-1, 1, 3) * limits)
+    levels[:, 0] %= 180  # OpenCV's hue is in degrees halved
+    table = levels.clip(0, 255).astype(np.uint8)[None]
+    changed = cv2.LUT(cv2.cvtColor(image, cv2.COLOR_RGB2HSV), table)
+    return np.asarray(cv2.cvtColor(changed, cv2.COLOR_HSV2RGB), np.uint8)
+
+
+def _transpose(sample: Sample) -> Sample:
+    image = np.asarray(cv2.transpose(sample.image), np.uint8)
+    return sample._replace(image=image, boxes=sample.boxes[:, [1, 0, 3, 2]])
+
+
+def _flip(sample: Sample, axis: int) -> Sample:
+    """Mirror x (axis 0) or y (axis 1) of a square sample."""
+    mirrored = sample.boxes.copy()
+    mirrored[:, [axis, axis + 2]] = len(sample.image) - sample.boxes[:, [axis + 2, axis]]
+    image = np.asarray(cv2.flip(sample.image, 1 - axis), np.uint8)
+    return sample._replace(image=image, boxes=mirrored)

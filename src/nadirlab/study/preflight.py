@@ -1,0 +1,64 @@
+"""Checks that take seconds, made before a sweep that may take days."""
+
+import inspect
+import sys
+from collections.abc import Sequence
+
+from lightning import Trainer
+
+from nadirlab.data.photometric import Photometric
+from nadirlab.errors import UserError
+from nadirlab.metrics.metric import DetectionMetric
+from nadirlab.models.build import build_detector
+from nadirlab.models.probe import check_modules
+from nadirlab.postprocess import build_postprocessor
+from nadirlab.study.job import Job
+from nadirlab.types import Dataset
+
+# Trainer options that a run sets itself, and what to use in their place.
+_TAKEN = {
+    "accumulate_grad_batches": "recipe.accumulate_to",
+    "strategy": "trainer.devices",
+    "num_nodes": "a launcher, with one node for each run",
+    "logger": "logger=",
+    "max_time": "minutes=",
+    "fast_dev_run": "budget=smoke",
+    "overfit_batches": "data.limit",
+    "val_check_interval": "trainer.check_val_every_n_epoch",
+    "min_epochs": "trainer.max_epochs",
+    "min_steps": "trainer.max_steps",
+    "callbacks": "your own Trainer, with nadirlab.training.module.DetectionModule",
+}
+
+
+def check_jobs(jobs: Sequence[Job], dataset: Dataset) -> None:
+    for job in {job.variant: job for job in jobs}.values():
+        settings, model = job.settings, job.settings["model"]
+        _check_trainer(job)
+        DetectionMetric(dataset.classes, settings["protocol"])
+        for scoring in job.scorings:
+            build_postprocessor(scoring.postprocess)
+        if settings["recipe"]["transforms"]:
+            Photometric(settings["recipe"]["transforms"])
+        check_modules(model, len(dataset.classes), settings["tiling"]["size"])
+        if model["weights"]:
+            from nadirlab.models.weights import load_weights
+
+            detector = build_detector(model, len(dataset.classes))
+            report = load_weights(detector, model["weights"], dataset.classes)
+            print(f"{job.variant}: {report}", file=sys.stderr)
+
+
+def _check_trainer(job: Job) -> None:
+    options = job.settings["trainer"]
+    for key in options:
+        if key in _TAKEN:
+            raise UserError(f"trainer.{key} is not for setting here; use {_TAKEN[key]}.")
+        if key not in inspect.signature(Trainer).parameters:
+            raise UserError(f"Lightning's Trainer has no option {key}.")
+    devices = options["devices"]
+    count = len(devices) if isinstance(devices, list) else devices
+    if not isinstance(count, int) or count < 1:
+        raise UserError(f"trainer.devices is {devices}; give a count or a list, as in 2 or [0,2].")
+    if job.settings["recipe"]["batch_size"] % count:
+        raise UserError(f"Set recipe.batch_size to a multiple of the {count} devices.")

@@ -1,0 +1,129 @@
+"""Mirroring runs on Weights & Biases. Nothing that goes wrong there reaches a training."""
+
+import csv
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nadirlab.study.job import Job, Scoring
+from nadirlab.types import Dataset, Scores
+
+METRICS = ("map50", "map50_95", "precision", "recall")
+PATIENCE_S = 30  # with a service that does not answer
+
+
+def logged_in() -> bool:
+    from requests.utils import get_netrc_auth
+
+    host = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
+    keys = ("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE")
+    return any(map(os.environ.get, keys)) or get_netrc_auth(host) is not None
+
+
+@contextmanager
+def shielded() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        print(f"W&B failed, which changes no result: {error}", file=sys.stderr)
+
+
+@contextmanager
+def start_run(settings: Mapping[str, Any], folder: Path, **details: Any) -> Iterator[Any]:
+    """A W&B run that ends with its true exit code: offline if need be, None if even that fails."""
+    os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_SILENT="true")
+    import wandb
+
+    mode = os.environ.get("WANDB_MODE", "auto") if settings["mode"] == "auto" else settings["mode"]
+    if mode in ("auto", "online"):
+        mode = "online" if logged_in() else "offline"
+    run, exit_code = None, 1
+    for attempt in dict.fromkeys([mode, "offline"]):
+        with shielded():
+            run = run or wandb.init(
+                project=settings["project"],
+                entity=settings["entity"],
+                dir=folder,
+                mode=attempt,
+                resume="allow" if attempt == "online" else None,
+                reinit="create_new",
+                settings=wandb.Settings(
+                    init_timeout=PATIENCE_S,
+                    finish_timeout=4 * PATIENCE_S,
+                    console="off",
+                    disable_git=True,
+                    x_disable_stats=attempt != "online",
+                    x_disable_meta=attempt != "online",
+                    x_save_requirements=False,
+                ),
+                **details,
+            )
+    try:
+        yield run
+        exit_code = 0
+    finally:
+        if run is not None:
+            with shielded():
+                run.finish(exit_code)
+
+
+@dataclass(frozen=True)
+class Tracker:
+    """One variant at one seed. With no W&B run it does nothing."""
+
+    job: Job
+    scoring: Scoring
+    run: Any = None
+
+    def log_row(self, row: Mapping[str, float]) -> None:
+        if self.run is not None:
+            with shielded():
+                self.run.log(dict(row), step=int(row["epoch"]), commit=True)
+
+    def log_curve(self) -> None:
+        """Replay the training that this variant shares with the plain one."""
+        with self.job.run.curve.open(encoding="utf-8") as file:
+            for row in csv.DictReader(file):
+                self.log_row({key: float(value) for key, value in row.items() if value})
+
+    def log_result(self, splits: Mapping[str, Scores]) -> None:
+        if self.run is None:
+            return
+        import wandb
+
+        with shielded():
+            for split, scores in splits.items():
+                rows = [[name, *(of[m] for m in METRICS)] for name, of in scores.per_class.items()]
+                self.run.log({f"{split}/per_class": wandb.Table(["class", *METRICS], rows)})
+                self.run.summary.update({f"{split}/{m}": getattr(scores, m) for m in METRICS})
+            if self.job.config["logger"]["log_model"] and self.scoring == self.job.scorings[0]:
+                self.run.log_artifact(self.job.run.best, name=f"model-{self.run.id}", type="model")
+
+
+@contextmanager
+def tracking(job: Job, scoring: Scoring, token: str, dataset: Dataset) -> Iterator[Tracker]:
+    config, seed = job.config, job.settings["seed"]
+    if config["logger"]["name"] != "wandb":
+        yield Tracker(job, scoring)
+        return
+    switches = [*config["model"]["modules"], *config["study"]["postprocessors"], *scoring.switches]
+    flat = {
+        "study": config["study"]["name"],
+        "variant": scoring.variant,
+        "seed": seed,
+        "dataset": dataset.name,
+        "protocol": config["protocol"],
+        "budget": config["budget"]["name"],
+        **{f"model/{key}": config["model"][key] for key in ("family", "scale")},
+        **{f"switch/{name}": name in scoring.switches for name in switches},
+        **{f"recipe/{key}": value for key, value in config["recipe"].items()},
+        **{f"postprocess/{key}": value for key, value in scoring.postprocess.items()},
+    }
+    details = {"group": flat["study"], "name": f"{scoring.variant}-seed{seed}", "config": flat}
+    run_id = f"{token}-{scoring.name}"
+    with start_run(config["logger"], job.study, id=run_id, job_type="train", **details) as run:
+        yield Tracker(job, scoring, run)

@@ -1,0 +1,27 @@
+"""What the machine at hand can do."""
+
+from functools import cache
+
+import torch
+
+
+@cache
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether bfloat16 runs natively; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def choose_accelerator(wanted: str) -> str:
+    if wanted == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    return "cuda" if wanted == "gpu" else wanted
+
+
+def choose_precision(wanted: str | int, accelerator: str) -> str | int:
+    if wanted != "auto":
+        return wanted
+    if accelerator != "cuda":
+        return "32-true"
+    return "bf16-mixed" if has_bfloat16(torch.device("cuda")) else "16-mixed"
