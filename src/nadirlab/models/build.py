@@ -74,6 +74,8 @@ def fill_slots(detector: Detector, spec: Mapping[str, Any], seed: int = 0) -> li
                     built = _instantiate(module, socket.channels)
                     socket.parent.add_module(socket.child or module.name, built)
                     fillings.append(Filling(module.name, place, socket, built))
+    paths = {layer: path for path, layer in detector.named_modules()}
+    detector.filled = {paths[each.module]: f"{each.name} at {each.place}" for each in fillings}
     return fillings
 
 

@@ -34,12 +34,14 @@ def join_upsampled(coarse: Tensor, fine: Tensor) -> Tensor:
 class Detector(nn.Module, ABC):
     """Images are (B, 3, H, W) RGB from 0 to 1, with sides that are multiples of 32."""
 
+    family: str
     backbone: nn.Module
     neck: nn.Module
 
-    def __init__(self, num_classes: int) -> None:
+    def __init__(self, scale: str, num_classes: int) -> None:
         super().__init__()
-        self.num_classes = num_classes
+        self.scale, self.num_classes = scale, num_classes
+        self.filled: dict[str, str] = {}  # a slot module's path, to "<name> at <place>"
 
     def features(self, images: Tensor) -> list[Tensor]:
         """The neck's maps, at strides 8, 16 and 32."""

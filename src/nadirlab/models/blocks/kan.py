@@ -59,7 +59,7 @@ class KANConv(Block):
         require_odd("kernel_size", kernel_size)
         if grid_size < 1 or grid_range <= 0:
             raise ValueError("grid_size and grid_range must be positive")
-        self.grid_size, self.grid_range = grid_size, grid_range
+        self.kernel_size, self.grid_size, self.grid_range = kernel_size, grid_size, grid_range
         expanded, padding = (grid_size + 3) * channels, kernel_size // 2
         self.base = nn.Conv2d(channels, channels, kernel_size, padding=padding, bias=False)
         self.spline = nn.Conv2d(expanded, channels, kernel_size, padding=padding, bias=False)

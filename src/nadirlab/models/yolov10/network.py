@@ -88,8 +88,10 @@ class Neck(nn.Module):
 class YOLOv10(Detector):
     """The one-to-many head trains the features; the one-to-one head only reads them."""
 
+    family = "yolov10"
+
     def __init__(self, scale: str, num_classes: int) -> None:
-        super().__init__(num_classes)
+        super().__init__(scale, num_classes)
         self.backbone = Backbone(SCALES[scale])
         self.neck = Neck(SCALES[scale])
         self.one_to_one = Head(SCALES[scale].widths[2:], num_classes)

@@ -65,8 +65,10 @@ class Neck(nn.Module):
 
 
 class YOLOv5(Detector):
+    family = "yolov5"
+
     def __init__(self, scale: str, num_classes: int) -> None:
-        super().__init__(num_classes)
+        super().__init__(scale, num_classes)
         width, depth = SCALES[scale]
         widths = [width * 2**level for level in range(5)]
         self.backbone = Backbone(widths, depth)
