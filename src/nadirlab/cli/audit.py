@@ -56,7 +56,10 @@ def _show(result: Audit) -> None:
 
     for kind, group in groupby(result.problems, lambda problem: problem.kind):
         problems = list(group)
-        print(f"\n{kind}: {len(problems):,}" + " (training would stop here)" * (kind in FAULTS))
+        print(
+            f"\n{kind}: {len(problems):,}"
+            + " (training refuses a split that has these)" * (kind in FAULTS)
+        )
         for problem in problems[:_EXAMPLES]:
             print("  " + f"{problem.file}: " * (kind not in FAULTS) + problem.message)
         if len(problems) > _EXAMPLES:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from nadirlab.data.checks import FAULTS, check, copies, without_copies
+from nadirlab.data.checks import FAULTS, check, copies, empty_splits, without_copies
 from nadirlab.data.listing import Labels
 from nadirlab.data.source import read_listing, splitter_for
 from nadirlab.data.splits import Part
@@ -72,6 +72,7 @@ def audit(settings: Mapping[str, Any]) -> Audit:
     training, withheld = without_copies(training, checked)
     splits, _ = without_copies(splits, checked)
     problems += [*checked.problems, *withheld, *copies(splits, checked, unused)]
+    problems += empty_splits(training, checked)
 
     labelled = [entry for entry in listing.entries if isinstance(entry.labels, Labels)]
     written = [entry.labels for entry in labelled if isinstance(entry.labels, Labels)]

@@ -23,11 +23,15 @@ from nadirlab.types import Floats, Scene
 
 _MOST_CLASSES = 60
 _CELL, _CAPTION, _COLUMNS, _SAMPLES = 400, 24, 4, 16
-_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
 def write_pictures(audit: Audit, folder: Path) -> None:
-    with rc_context(_STYLE), warnings.catch_warnings():
+    with (
+        rc_context(
+            {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+        ),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for name, plot in (("classes.png", _classes), ("sizes.png", _sizes)):
             with atomic(folder / name) as scratch:
@@ -51,7 +55,7 @@ def _classes(audit: Audit) -> Figure:
         left = left + widths
     axes.bar_label(bars, [f"{totals[name]:,}" for name in names], padding=3)
     axes.set_yticks(rows, [name[:40] for name in names])
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5], integer=True))
     part = f" (the {len(names)} commonest)" * (len(names) < len(totals))
     axes.set(title=f"{audit.name}: objects by class{part}", xlabel="objects")
     axes.set(xlim=(0, max(left.max(initial=0), 1) * 1.1), ylim=(len(names) - 0.3, -0.7))
@@ -72,7 +76,7 @@ def _sizes(audit: Audit) -> Figure:
     _histogram(first, sides, "object size: √(width × height), px", "objects", steps=4)
     _histogram(second, shapes, "width ÷ height", "objects", steps=4)
     _histogram(third, crowds, "objects in an image", "images", steps=1)
-    third.legend(frameon=False)
+    figure.legend(*third.get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
 
 
@@ -86,7 +90,7 @@ def _histogram(axes: Axes, values: dict[str, Floats], quantity: str, unit: str, 
     ticks = range(low, high + 1, (high - low) // 9 + 1)
     axes.set_xticks([2.0**n for n in ticks], [f"{2**n}" if n >= 0 else f"1/{2**-n}" for n in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5], integer=True))
 
 
 def _contact_sheet(audit: Audit) -> PIL.Image.Image | None:
@@ -98,14 +102,17 @@ def _contact_sheet(audit: Audit) -> PIL.Image.Image | None:
     chosen = [readable[i] for i in covering(contents, _SAMPLES)]
     if not chosen:
         return None
-    columns, rows = min(len(chosen), _COLUMNS), -(-len(chosen) // _COLUMNS)
-    sheet = PIL.Image.new("RGB", (columns * (_CELL + 4), rows * (_CELL + _CAPTION)), (32, 32, 32))
-    for i, (split, scene) in enumerate(chosen):
-        x, y = i % _COLUMNS * (_CELL + 4), i // _COLUMNS * (_CELL + _CAPTION)
-        caption = f"{scene.name[:28]} ({split}): {len(scene.objects)} labelled"
-        ImageDraw.Draw(sheet).text((x + 2, y + 5), caption, "white", font(13))
-        sheet.paste(_thumbnail(scene, audit.classes), (x, y + _CAPTION))
-    return sheet
+    chosen.sort(key=lambda pair: pair[1].height / pair[1].width)  # so that a row's heights agree
+    width = min(len(chosen), _COLUMNS) * (_CELL + 4)
+    sheet, top = PIL.Image.new("RGB", (width, _SAMPLES * (_CELL + _CAPTION)), (32, 32, 32)), 0
+    for start in range(0, len(chosen), _COLUMNS):
+        for column, (split, scene) in enumerate(chosen[start : start + _COLUMNS]):
+            left, thumbnail = column * (_CELL + 4), _thumbnail(scene, audit.classes)
+            caption = f"{scene.name[:28]} ({split}): {len(scene.objects)} labelled"
+            ImageDraw.Draw(sheet).text((left + 2, top + 5), caption, "white", font(13))
+            sheet.paste(thumbnail, (left, top + _CAPTION))
+        top += _CAPTION + thumbnail.height
+    return sheet.crop((0, 0, width, top))
 
 
 def _thumbnail(scene: Scene, classes: Sequence[str]) -> PIL.Image.Image:

@@ -1,5 +1,6 @@
 """Turning a reader's entries into checked scenes, and noting everything wrong with them."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,7 +28,7 @@ class Checked:
 
 
 def check(entries: Iterable[Entry], classes: Sequence[str], images: bool) -> Checked:
-    """Without `images`, only headers are read, and a declared size stands in for a missing file."""
+    """Without `images`, only headers are read, and labels give a missing file's size."""
     entries = list(dict.fromkeys(entries))
     paths = [entry.image for entry in entries if entry.image]
     read, threads = (check_image, min(os.cpu_count() or 1, 8)) if images else (measure_image, 1)
@@ -42,12 +43,13 @@ def check(entries: Iterable[Entry], classes: Sequence[str], images: bool) -> Che
             checked.problems.append(Problem("unreadable", entry.file, str(facts)))
         if isinstance(labels, UserError):
             continue
-        if facts is None and (images or not labels.size):
+        if facts is None and (images or labels.relative):
             message = f"{file} labels an image, {entry.name}, that is missing. Restore the image "
             message += "(is every archive unpacked?), or take it out of the split."
             checked.problems.append(Problem("missing image", file, message))
-        if facts is None and labels.size:
-            facts = Facts(labels.size[0], labels.size[1])
+        if facts is None and not labels.relative:
+            width, height = labels.size or (max(labels.boxes[i::2], default=1) for i in (0, 1))
+            facts = Facts(math.ceil(width), math.ceil(height))
         if isinstance(facts, Facts) and index.keys() >= set(labels.names):
             sound.append((entry, labels, facts, file))
 
@@ -113,6 +115,20 @@ def without_copies(
         kept[name] = replace(part, entries=[e for e in part.entries if e not in twins])
         held |= {look: entry for entry, look in looks.items() if part.drawn}
     return {name: kept[name] for name in parts}, problems
+
+
+def empty_splits(parts: Mapping[str, Part], checked: Checked) -> list[Problem]:
+    """A fault for each split that has nothing to learn from or to score."""
+    problems = []
+    for name, part in parts.items():
+        scenes = [checked.scenes[entry] for entry in part.entries if entry in checked.scenes]
+        if scenes and all(scene.objects.ignored.all() for scene in scenes):
+            message = (
+                f"The {name} split ({part.origin}) holds no object. Check the labels of "
+                f"{scenes[0].path} and the others, or give other lists with data.splits=DIR."
+            )
+            problems.append(Problem("empty split", str(scenes[0].path.parent), message))
+    return problems
 
 
 def refuse_faults(problems: Sequence[Problem]) -> None:

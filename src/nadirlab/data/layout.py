@@ -3,9 +3,8 @@
 import os
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from nadirlab.data.images import SUFFIXES
@@ -14,6 +13,7 @@ from nadirlab.data.memo import remembered
 from nadirlab.errors import UserError
 
 _DEBRIS = (".", "__MACOSX", "@eaDir")  # what archivers, notebooks and file servers leave behind
+_KIND = re.compile(r"(?i)(jpeg)?images?|imgs?|annotations?|labels?|xmls?")
 
 
 def find_root(root: Path, name: str, holds: Callable[[Path], object], advice: str) -> Path:
@@ -87,46 +87,44 @@ def pair(
 ) -> list[Entry]:
     """Match files by stem, and by folder where a stem repeats. Unchanged ones are parsed once."""
     parsed = remembered(parse, label_files, lambda fields: Labels(**fields))
-    by_stem: dict[str, list[Entry]] = {}
+    written = defaultdict(list)
     for file, labels in zip(label_files, parsed, strict=True):
         name = stem(file)
-        by_stem.setdefault(name, []).append(Entry(name, None, labels, file))
-    images = list(images)
-    matches = {i: _nearest(i, by_stem[name]) for i in images if (name := stem(i)) in by_stem}
-    claims = defaultdict(list)
-    for image, match in matches.items():
-        claims[match].append(image)
-    for match, rivals in claims.items():
-        if len(rivals) > 1:  # train/1.xml says nothing of val/1.jpg
-            best = max(_closeness(image, match) for image in rivals)
-            for image in rivals:
-                if _closeness(image, match) < best:
-                    del matches[image]
-    entries = [
-        replace(matches[image], image=image)
-        if image in matches
-        else Entry(stem(image), image, None)
-        for image in images
-    ]
-    return entries + [e for group in by_stem.values() for e in group if e not in claims]
+        written[name].append(Entry(name, None, labels, file))
+    entries, namesakes = [], defaultdict(list)
+    for image in images:
+        entries.append(Entry(stem(image), image, None))
+        namesakes[entries[-1].name].append(entries[-1])
+    for name, candidates in written.items():
+        entries += _attach(namesakes[name], candidates)
+    return entries
 
 
-def _nearest(image: Path, candidates: list[Entry]) -> Entry:
-    if len(candidates) == 1:
-        return candidates[0]
-    first, second, *_ = sorted(candidates, key=lambda entry: -_closeness(image, entry))
-    if _closeness(image, first) == _closeness(image, second):
-        raise UserError(
-            f"Both {first.label_file} and {second.label_file} could be the labels of {image}. "
-            "Move one of them out of the dataset's folder."
-        )
-    return first
+def _attach(images: list[Entry], candidates: list[Entry]) -> list[Entry]:
+    """Give the images of one stem their labels, and return the labels that are left over."""
+    if len(candidates) == 1 and len(images) <= 1:
+        matches = dict.fromkeys(images, candidates[0])
+    else:  # train/1.xml says nothing of val/1.jpg
+        by_folder = defaultdict(list)
+        for candidate in candidates:
+            by_folder[_folders(candidate)].append(candidate)
+        matches = {e: found[0] for e in images if len(found := by_folder[_folders(e)]) == 1}
+    used = set(matches.values())
+    spare = [candidate for candidate in candidates if candidate not in used]
+    for image in images:
+        if image in matches:
+            image.labels, image.label_file = matches[image].labels, matches[image].label_file
+        elif spare:
+            raise UserError(
+                f"It is not clear whether {spare[0].file} labels {image.file}, since other files "
+                "have the same stem. Put each label file beside its image, or remove the others."
+            )
+    return spare
 
 
-def _closeness(image: Path, labels: Entry) -> int:
-    """Less for each folder that is in the path of only one of the two."""
-    mine, theirs = Counter(image.parent.parts), Counter(Path(labels.file).parent.parts)
-    return -((mine - theirs) + (theirs - mine)).total()
+def _folders(entry: Entry) -> tuple[str, ...]:
+    """Those in its path, less the ones that only say what kind of file it is."""
+    return tuple(part for part in Path(entry.file).parent.parts if not _KIND.fullmatch(part))
 
 
 def _plain(name: str) -> str:

@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
 from nadirlab.data.images import SUFFIXES
-from nadirlab.data.layout import composed, files_in
+from nadirlab.data.layout import composed, files_in, stem
 from nadirlab.data.listing import Entry
 from nadirlab.data.text import numbered_lines, place
 from nadirlab.errors import UserError
@@ -24,9 +24,13 @@ class Finder:
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._by_name: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
-            self._by_name[entry.name].append(entry)
-            if entry.image and (stem := composed(entry.image.stem)) != entry.name:
-                self._by_name[stem].append(entry)
+            for name in {entry.name, stem(entry.image) if entry.image else entry.name}:
+                self._by_name[name].append(entry)
+        self._by_tail: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+        for name, namesakes in self._by_name.items():
+            for entry in namesakes if len(namesakes) > 1 else ():
+                for tail in _tails(Path(composed(entry.file)), name):
+                    self._by_tail[tail].append(entry)
 
     def find(self, text: str) -> list[Entry]:
         """The entries that fit best: one, unless `text` is unknown or ambiguous."""
@@ -36,9 +40,9 @@ class Finder:
         name = path.stem if path.suffix.lower() in SUFFIXES | {".xml", ".txt"} else path.name
         if len(found := self._by_name.get(name, [])) <= 1:
             return found
-        fits = [(_shared_tail(entry, path), entry.name == name) for entry in found]
-        best = max(fits)
-        return [entry for entry, fit in zip(found, fits, strict=True) if fit == best]
+        found = next(filter(None, map(self._by_tail.get, _tails(path, name))))
+        found = [e for e in found if Path(e.file).suffix.lower() == path.suffix.lower()] or found
+        return [entry for entry in found if entry.name == name] or found
 
     def read_list(self, file: Path) -> list[Entry]:
         """The entries that a file names. An unknown name becomes a broken entry."""
@@ -88,9 +92,7 @@ def lists_by_folder(root: Path, entries: Sequence[Entry]) -> dict[str, list[Entr
     return {name: [e for e in found if e.image or not paired] for name, found in lists.items()}
 
 
-def _shared_tail(entry: Entry, path: PurePosixPath) -> tuple[int, bool]:
-    """How many of the last folders agree, and whether the suffix does."""
-    own = PurePosixPath(composed(Path(entry.file).as_posix()))
-    pairs = list(zip(own.parent.parts[::-1], path.parent.parts[::-1], strict=False))
-    depth = next((i for i, (a, b) in enumerate(pairs) if a != b), len(pairs))
-    return depth, own.suffix.lower() == path.suffix.lower()
+def _tails(path: PurePath, name: str) -> list[tuple[str, ...]]:
+    """The name under all of the path's folders, then under ever fewer of the last ones."""
+    folders = path.parent.parts
+    return [(*folders[i:], name) for i in range(len(folders) + 1)]

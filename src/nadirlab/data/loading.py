@@ -3,10 +3,17 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from nadirlab.data.checks import check, copies, label_faults, refuse_faults, without_copies
+from nadirlab.data.checks import (
+    check,
+    copies,
+    empty_splits,
+    label_faults,
+    refuse_faults,
+    without_copies,
+)
 from nadirlab.data.source import make_names_unique, read_listing, splitter_for
 from nadirlab.errors import UserError
 from nadirlab.types import Dataset, Problem, Scene
@@ -20,6 +27,7 @@ class Split:
     scenes: list[Scene]
     origin: str  # what they truly are, for captions
     labelled: bool  # false for DOTA's test set
+    fingerprint: str  # of classes, names and labels, so it needs no image
     problems: list[Problem]
     image_ids: dict[int | str, str]  # a COCO dataset's own, to scene names
     category_ids: dict[int, int]  # a COCO dataset's own, to class indices
@@ -28,7 +36,7 @@ class Split:
 def load_dataset(settings: Mapping[str, Any], images: bool = True) -> Dataset:
     """The checked `train`, `val` and `test` scenes. A fault in any of them is a UserError.
 
-    Without `images`, nothing is decoded, and images whose size is declared may be absent.
+    Without `images`, nothing is decoded, and images may be absent unless labels are relative.
     """
     splitter = splitter_for(read_listing(settings), settings)
     refuse_faults(label_faults(splitter.listing.entries, splitter.listing.classes))
@@ -37,13 +45,8 @@ def load_dataset(settings: Mapping[str, Any], images: bool = True) -> Dataset:
     checked = check((entry for part in parts.values() for entry in part.entries), classes, images)
     refuse_faults(checked.problems)
     parts, withheld = without_copies(parts, checked)
+    refuse_faults(empty_splits(parts, checked))
     splits = {name: [checked.scenes[e] for e in part.entries] for name, part in parts.items()}
-    for name, scenes in splits.items():
-        if (scenes or name == "train") and not any(len(scene.objects) for scene in scenes):
-            raise UserError(
-                f"The {name} split ({parts[name].origin}) holds no object. Check its label files "
-                "with `nadirlab audit`, or give other lists with data.splits=DIR."
-            )
     problems = [*splitter.listing.problems, *checked.problems, *withheld]
     problems += copies(parts, checked)
     origins = {name: part.origin for name, part in parts.items()}
@@ -58,16 +61,24 @@ def load_split(settings: Mapping[str, Any], split: str, images: bool = True) -> 
     """
     splitter = splitter_for(read_listing(settings), settings)
     listing, part = splitter.listing, splitter.named(split)
-    if part.drawn:  # a label that cannot be read would change the draw
+    if not part.entries:
+        raise UserError(f"The {split} split is empty. See the splits with `nadirlab audit`.")
+    if part.drawn:  # it must come out as it did for training
         refuse_faults(label_faults(listing.entries, listing.classes))
+        if not all(entry.image for entry in part.entries):
+            raise UserError(
+                f"The {split} split is drawn so that identical images stay together, which needs "
+                "the images. Unpack them, or name the scenes with data.splits=DIR."
+            )
     checked = check(part.entries, listing.classes, images)
     refuse_faults(checked.problems)
-    classes = tuple(listing.classes)
+    classes, scenes = tuple(listing.classes), list(checked.scenes.values())
     return Split(
         classes,
-        list(checked.scenes.values()),
+        scenes,
         part.origin,
         labelled=part.entries[0].labels is not None,
+        fingerprint=_fingerprint(classes, {"": [replace(scene, digest="") for scene in scenes]}),
         problems=checked.problems,
         image_ids={listing.image_ids[e]: e.name for e in part.entries if e in listing.image_ids},
         category_ids={i: classes.index(n) for i, n in listing.category_ids.items() if n in classes},

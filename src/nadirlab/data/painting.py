@@ -5,7 +5,7 @@ under flips and turns.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 import cv2
 import numpy as np
@@ -34,7 +34,7 @@ def _oblong(left: float, right: float, half_width: float) -> Floats:
 
 def _disc(radius: float) -> Floats:
     angles = np.linspace(0, 2 * np.pi, 20, endpoint=False)
-    return radius * np.stack([np.cos(angles), np.sin(angles)], 1)
+    return np.stack([radius * np.cos(angles), radius * np.sin(angles)], 1)
 
 
 _WATER, _ASPHALT = (38, 72, 98), (88, 88, 92)
@@ -84,8 +84,8 @@ def _landscape(rng: Generator, size: int) -> Image:
     image = np.full((size, size, 3), _FIELDS[0], np.uint8)
     area, heading = (size / 256) ** 2, rng.uniform(0, np.pi)
 
-    def scatter(count: float, colour: Colour, outline: Floats, least: int, most: int) -> None:
-        for _ in range(round(count * area)):
+    def scatter(count: SupportsInt, colour: Colour, outline: Floats, least: int, most: int) -> None:
+        for _ in range(round(int(count) * area)):
             points = _moved(outline, rng.uniform(0, size, 2), rng.uniform(least, most), heading)
             _fill(image, points, colour + rng.normal(0, 5, 3))
 
@@ -100,7 +100,7 @@ def _landscape(rng: Generator, size: int) -> Image:
     scatter(rng.integers(1, 5), (128, 92, 76), _oblong(-0.5, 0.5, 0.3), 9, 22)
     scatter(rng.integers(8, 30), (42, 70, 42), _disc(0.5), 5, 13)  # trees
     mottle = cv2.resize(rng.normal(0, 4, (size // 12, size // 12)), (size, size))
-    return np.clip(image + mottle[..., None], 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(image + mottle[..., None], 0, 255), np.uint8)
 
 
 def _group(image: Image, labels: Labels, rng: Generator) -> None:

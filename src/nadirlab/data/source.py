@@ -107,6 +107,8 @@ def _usable(listing: Listing) -> Listing:
             problems.append(Problem("unlisted", entry.file, "is in no split's list; left out"))
         else:
             usable.append(entry)
+    known = set(listing.entries)
+    usable += [e for entries in listing.lists.values() for e in entries if e not in known]
     if not usable and not listed and not listing.private:
         where = f", such as {listing.entries[0].file}," if listing.entries else ""
         raise UserError(

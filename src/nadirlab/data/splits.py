@@ -52,8 +52,10 @@ class Splitter:
             if not private:
                 raise UserError("This dataset has no unlabelled test images. Use split=test.")
             return self._limited(name, Part(private, "the test images, which have no labels"))
-        if name in ("test", "report") and ("test" in lists or "val" in lists):
-            return self._limited(name, self._given("test" if "test" in lists else "val"))
+        if name in ("test", "report") and "test" in lists:
+            return self._limited(name, self._given("test"))
+        if name in ("test", "report") and "val" in lists:
+            return self.named("val")
         if name in lists and "val" in lists:
             part = self._given(name)
             if name == "val" and (self._trains_on_val or self.train_on_all):

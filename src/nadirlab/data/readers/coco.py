@@ -41,7 +41,7 @@ def read(root: Path) -> Listing:
         try:
             names = {int(one["id"]): tidy(str(one["name"])) for one in document["categories"]}
             entries = _entries(file, document, names, finder, root)
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise UserError(
                 f"{file} is not in COCO form ({error!r}). Each category needs an id and a name, "
                 "each image an id and a file_name, and each annotation an image_id."
