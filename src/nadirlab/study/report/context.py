@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nadirlab.errors import UserError
-from nadirlab.study.report import numbers
+from nadirlab.study.report import numbers, wording
 from nadirlab.study.report.tables import Table
 from nadirlab.study.results import METRICS, Results
 
@@ -40,7 +40,8 @@ def outside_table(results: Results, outside: Mapping[str, Path]) -> Table:
 def published_tables(results: Results, metric: str) -> list[Table]:
     """They are test scores, so a report on `val` has none."""
     papers = results.manifest.published if results.split == "test" else []
-    return [_published_table(results, paper, metric) for paper in papers]
+    nearest = [paper for paper in papers if paper["dataset"] == results.manifest.dataset]
+    return [_published_table(results, paper, metric) for paper in nearest or papers]
 
 
 def _published_table(results: Results, paper: Mapping[str, Any], metric: str) -> Table:
@@ -53,18 +54,15 @@ def _published_table(results: Results, paper: Mapping[str, Any], metric: str) ->
         for variant, row in scores.items()
     ]
     header = ["Variant", *(f"Paper's {METRICS[m]}" for m in given), f"Our {METRICS[metric]}"]
-    setup, differences = results.manifest.setup, []
-    if str(paper["dataset"]).casefold() != results.manifest.dataset.casefold():
-        differences.append(f"{results.manifest.dataset} data")
-    for key, papers_own in (("budget", "full"), ("recipe", "paper")):
-        if setup.get(key, papers_own) != papers_own:
-            differences.append(f"the {setup[key]} {key}")
-    title = f"{paper['source']}, on {paper['dataset']}"
-    note = f"The paper's setup: {paper['setup']}. "
-    if differences:
-        note += f"This study uses {', '.join(differences)}."
-        return Table(f"{title}: not comparable", header, rows, note)
-    return Table(title, header, rows, f"{note}Its split and protocol may differ from this study's.")
+    ours = {"dataset": results.manifest.dataset, **results.manifest.setup}
+    theirs = {"dataset": paper["dataset"], **paper.get("setup", {})}
+    differing = {key: ours.get(key) for key in theirs if ours.get(key) != theirs[key]}
+    note = f"Percent. The paper has {wording.listed(theirs)}. "
+    if differing:
+        note += f"This study has {wording.listed(differing) or 'other settings'}."
+        return Table(f"Not comparable: {paper['source']}", header, rows, note)
+    note += "So has this study, though its split and protocol may differ."
+    return Table(paper["source"], header, rows, note)
 
 
 def _read_metrics(path: Path) -> dict[str, Any]:

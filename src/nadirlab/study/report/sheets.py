@@ -20,7 +20,7 @@ _TEST_COLUMNS = (
 
 class Sheet(NamedTuple):
     columns: Sequence[str]
-    rows: list[list[Entry]]
+    rows: Sequence[Sequence[Entry]]
 
     def save(self, path: Path) -> None:
         text = io.StringIO()

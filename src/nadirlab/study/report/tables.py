@@ -57,8 +57,8 @@ def costs_table(results: Results) -> Table:
     rows = [[variant, *_costs(results.finished(variant))] for variant in results.variants]
     header = ["Variant", "Params (M)", "GFLOPs", "Training", "Latency (ms)"]
     note = (
-        "Times are medians over seeds, on whatever machine ran them; latency is for one window, "
-        "with post-processing."
+        "Latency is for one window, with post-processing. Times are medians over seeds, taken "
+        "while other jobs may have shared the machine."
     )
     return Table("Cost", header, rows, note)
 

@@ -1,6 +1,6 @@
 """The report's sentences: warnings, captions and verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from nadirlab.study.analysis import Analysis, Finding
 from nadirlab.study.report import numbers
@@ -34,7 +34,7 @@ def warnings(results: Results) -> list[str]:
             "The runs differ in data, splits, protocol or budget. Only runs under the same "
             "conditions are paired, and the means are not comparable."
         )
-    return notes
+    return notes + manifest.notes
 
 
 def caption(results: Results) -> str:
@@ -47,11 +47,10 @@ def caption(results: Results) -> str:
         for split, use in uses.items()
         if split in manifest.origins and (split != "test" or results.split == "test")
     ]
-    settings = [f"{k.replace('_', ' ')} {v}" for k, v in setup.items() if v is not None]
     sentences = [
         f"{manifest.dataset} data, {results.split} split, {manifest.protocol} protocol",
         "; ".join(splits),
-        ", ".join(settings),
+        listed(setup),
         f"pretrained weights: {weights}" if weights else "no pretraining",
         f"leak: {_leaks(results)}" if manifest.leaks else "",
     ]
@@ -60,6 +59,10 @@ def caption(results: Results) -> str:
         for i, text in enumerate(sentences)
         if text
     )
+
+
+def listed(setup: Mapping[str, object]) -> str:
+    return ", ".join(f"{k.replace('_', ' ')} {v}" for k, v in setup.items() if v is not None)
 
 
 def family(findings: Sequence[Finding], noun: str) -> str:
