@@ -21,12 +21,13 @@ class Matches:
     for the M others.
     """
 
+    rows: Ints  # (N,) indices into all scenes' detections, joined
     scores: Floats  # (N,)
     scenes: Ints  # (N,)
     in_range: Bools  # (sizes, N)
     near: Ints  # (M,) indices of the detections that overlap an object
     outcomes: Ints  # (sizes, thresholds, M)
-    found: Ints  # (M,) the object that each took at IoU 0.5, as an index into its scene's, or -1
+    found: Ints  # (M,) the object that each hit at IoU 0.5, among all scenes' objects, or -1
     object_scenes: Ints  # (G,)
     counted: Bools  # (sizes, G) in the size range and not ignored
 
@@ -52,7 +53,6 @@ def match(
     )
     detections = Detections.join(found)
     object_scenes, scenes = _scene_numbers(truth), _scene_numbers(found)
-    places = np.arange(len(objects)) - np.searchsorted(object_scenes, object_scenes)
     matches = []
     for own, rows in zip(
         _by_class(objects.labels, num_classes),
@@ -66,16 +66,17 @@ def match(
         counted = _in_range(targets.boxes) & ~targets.ignored & ~targets.crowd
         starts = np.searchsorted(object_scenes[own], np.arange(len(truth) + 1))
         near, outcomes, taken = _match_class(
-            boxes, scenes[rows], in_range, targets.boxes, targets.crowd, counted, places[own],
+            boxes, scenes[rows], in_range, targets.boxes, targets.crowd, counted, own,
             starts, IOU_THRESHOLDS, protocol.pascal,
         )  # fmt: skip
         scores = detections.scores[rows].astype(np.float64)
         outcomes = np.ascontiguousarray(outcomes.transpose(1, 2, 0))
         matches.append(
             Matches(
-                scores, scenes[rows], in_range, near, outcomes, taken, object_scenes[own], counted
+                rows, scores, scenes[rows], in_range, near, outcomes, taken,
+                object_scenes[own], counted,
             )
-        )
+        )  # fmt: skip
     return matches
 
 
@@ -110,7 +111,10 @@ def _match_class(
     thresholds: Floats,
     pascal: bool,
 ) -> tuple[Ints, Ints, Ints]:
-    """Targets come sorted by scene and left edge; `starts` has each scene's first."""
+    """Targets come sorted by scene and left edge; `starts` has each scene's first.
+
+    `places` is their order in the labels, which settles equal IoUs as the reference programs do.
+    """
     pixel = 1.0 if pascal else 0.0
     lefts, rightmost = targets[:, 0].copy(), targets[:, 2].copy()
     for scene in range(len(starts) - 1):

@@ -1,0 +1,1 @@
+"""Files of detections, one format a module."""

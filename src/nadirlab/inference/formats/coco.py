@@ -1,0 +1,77 @@
+"""COCO results: a JSON list of {image_id, category_id, score, bbox: [x, y, width, height]}."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from nadirlab.data.loading import Split
+from nadirlab.data.text import place, read_text
+from nadirlab.errors import UserError
+from nadirlab.inference.formats.rows import MAX_MEBIBYTES, Rows
+
+
+def read_coco(path: Path, split: Split, first_category: int | None = None) -> Rows:
+    """A `file_name` or `category_name` beats the id beside it.
+
+    Ids are a COCO dataset's own. For any other, `image_id` is the file's stem and `category_id`
+    counts through the classes from `first_category`.
+    """
+    try:
+        results = json.loads(read_text(path, MAX_MEBIBYTES))
+    except json.JSONDecodeError as error:
+        raise UserError(
+            f"{place(path, error.lineno)}: broken JSON ({error.msg}, column {error.colno}). "
+            "Correct the file, or write it again."
+        ) from None
+    if not isinstance(results, list) or not all(isinstance(one, dict) for one in results):
+        raise UserError(f"{path} is not COCO results. Give a JSON list with an entry a detection.")
+    images = {str(number): name for number, name in split.image_ids.items()}
+    numbered = {_text(one.get("category_id")) for one in results if "category_name" not in one}
+    categories = _categories(path, numbered, split, first_category) if numbered else {}
+    rows = Rows()
+    for position, one in enumerate(results, 1):
+        where = f"{path}, detection {position}"
+        try:
+            x, y, width, height = map(float, one["bbox"])
+            numbers = float(one["score"]), x, y, x + width, y + height
+            image = one.get("file_name") or _named(where, one, "image_id", images)
+            label = one.get("category_name") or _named(where, one, "category_id", categories)
+        except (KeyError, TypeError, ValueError):
+            raise UserError(
+                f"{where} is {json.dumps(one)[:200]}. Give it an image_id, a category_id, a score "
+                "and a bbox of four numbers, or delete it."
+            ) from None
+        rows.add(where, str(image), str(label), numbers)
+    return rows
+
+
+def _categories(path: Path, used: set[str], split: Split, first: int | None) -> dict[str, str]:
+    if first not in (None, 0, 1):
+        raise UserError(f"first_category is {first!r}; use 0 or 1.")
+    if first is None and split.category_ids:
+        return {str(number): split.classes[i] for number, i in split.category_ids.items()}
+    if first is None:
+        first = 0 if "0" in used else 1
+        if first and str(len(split.classes)) not in used:
+            print(
+                f"Note: category_id 1 in {path} is taken as {split.classes[0]!r}. "
+                "If its ids count from 0, add first_category=0."
+            )
+    return {str(number): name for number, name in enumerate(split.classes, first)}
+
+
+def _named(where: str, result: Mapping[str, Any], key: str, names: Mapping[str, str]) -> str:
+    """The name behind an id. An id that is not a number, or that has no table, is itself a name."""
+    text = _text(result[key])
+    if text in names or not names or not text.lstrip("-").isdecimal():
+        return names.get(text, text)
+    known = ", ".join(f"{number} ({name})" for number, name in list(names.items())[:20])
+    raise UserError(
+        f"{where}: the {key} {text} is none of {known}{', ...' * (len(names) > 20)}. "
+        "Check data= and split=, or correct the file."
+    )
+
+
+def _text(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
