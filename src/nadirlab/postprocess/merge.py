@@ -116,7 +116,7 @@ def _links(
                 if shared > 0:
                     union = _shared(boxes, a, limits, b) + _shared(boxes, b, limits, a) - shared
                     if shared / union >= (SAME_IOU if uncut[a] or uncut[b] else SAME_IOU_BOTH_CUT):
-                        links.append((a, b))
+                        links.extend([a, b])
                         ious.append(shared / union)
     return np.array(links).reshape(-1, 2), np.array(ious)
 
