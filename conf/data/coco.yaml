@@ -1,6 +1,6 @@
 # Your own images with COCO JSON labels. root may also be one JSON file.
 defaults:
-  - _common
+  - shared/common@_here_
   - _self_
 
 _target_: nadirlab.data.readers.coco.read

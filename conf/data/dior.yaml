@@ -1,6 +1,6 @@
 # DIOR: trained on trainval less a small held-out part, reported on test.
 defaults:
-  - _common
+  - shared/common@_here_
   - _self_
 
 _target_: nadirlab.data.readers.dior.read

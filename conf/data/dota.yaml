@@ -1,6 +1,6 @@
 # DOTA: trained on train less a small held-out part, reported on val.
 defaults:
-  - _common
+  - shared/common@_here_
   - _self_
 
 _target_: nadirlab.data.readers.dota.read

@@ -1,6 +1,6 @@
 # Seeded, aerial-looking scenes for demos and tests. Nothing to download.
 defaults:
-  - _common
+  - shared/common@_here_
   - _self_
 
 _target_: nadirlab.data.readers.generated.read

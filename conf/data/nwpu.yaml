@@ -1,6 +1,6 @@
 # NWPU VHR-10, which has no official split.
 defaults:
-  - _common
+  - shared/common@_here_
   - _self_
 
 _target_: nadirlab.data.readers.nwpu.read

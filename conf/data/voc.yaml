@@ -1,6 +1,6 @@
 # Your own images, with one Pascal VOC XML file each.
 defaults:
-  - _common
+  - shared/common@_here_
   - _self_
 
 _target_: nadirlab.data.readers.voc.read

@@ -1,6 +1,6 @@
 # Your own images with YOLO text labels. root may also be the dataset's YAML file.
 defaults:
-  - _common
+  - shared/common@_here_
   - _self_
 
 _target_: nadirlab.data.readers.yolo.read

@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import sys
 import tarfile
 
 import numpy as np
@@ -50,6 +52,14 @@ def test_data_too_small_to_split_and_without_objects_is_still_audited(tmp_path):
     made.write(made.image(tmp_path / "data" / "a.jpg").with_suffix(".xml"), made.xml())
     found = run(tmp_path, "data=voc")
     assert (found["splits"], found["problems"][0]["kind"]) == ({"all": ["a"]}, "empty split")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_file_names_from_a_gbk_archive_are_reported(tmp_path):
+    path = made.image(tmp_path / "data" / "a.jpg")
+    path = path.rename(path.with_stem(os.fsdecode("飞".encode("gbk"))))
+    made.write(path.with_suffix(".xml"), made.xml(("car", 1, 2, 300, 9)))
+    assert run(tmp_path, "data=voc")["splits"] == {"all": ["\\xb7\\xc9"]}
 
 
 def test_official_lists_and_training_s_use_of_them_are_both_shown(tmp_path):

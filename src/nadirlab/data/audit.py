@@ -7,8 +7,10 @@ from typing import Any
 
 from nadirlab.data.checks import FAULTS, check, copies, empty_splits, without_copies
 from nadirlab.data.listing import Labels
+from nadirlab.data.memo import collector_paused
 from nadirlab.data.source import read_listing, splitter_for
 from nadirlab.data.splits import Part
+from nadirlab.data.text import printable
 from nadirlab.errors import UserError
 from nadirlab.types import Problem, Scene
 
@@ -50,6 +52,7 @@ class Audit:
         }
 
 
+@collector_paused()
 def audit(settings: Mapping[str, Any]) -> Audit:
     """Make training's checks, on unused images too, and list the faults rather than stop at one."""
     listing = read_listing(settings)
@@ -81,6 +84,7 @@ def audit(settings: Mapping[str, Any]) -> Audit:
     found = {
         "images": len(images),
         "labelled_images": len(images.intersection(labelled)),
+        "background_images": sum(not one.names for one in written),
         "objects": sum(len(one.names) for one in written),
         "difficult_objects": sum(sum(one.difficult) for one in written),
         "crowd_objects": sum(sum(one.crowd) for one in written),
@@ -89,6 +93,7 @@ def audit(settings: Mapping[str, Any]) -> Audit:
         name: [checked.scenes[entry] for entry in part.entries if entry in checked.scenes]
         for name, part in splits.items()
     }
+    problems = [Problem(p.kind, printable(p.file), printable(p.message)) for p in problems]
     problems.sort(key=lambda problem: (problem.kind not in (*FAULTS, "leak"), problem.kind))
     classes = tuple(listing.classes)
     return Audit(str(settings["name"]), classes, found, splits, scenes, training, problems)

@@ -10,6 +10,7 @@ from pathlib import Path
 from nadirlab.data.images import SUFFIXES
 from nadirlab.data.listing import Entry, Labels
 from nadirlab.data.memo import remembered
+from nadirlab.data.text import printable
 from nadirlab.errors import UserError
 
 _DEBRIS = (".", "__MACOSX", "@eaDir")  # what archivers, notebooks and file servers leave behind
@@ -79,7 +80,7 @@ def stem(path: Path) -> str:
 
 def composed(text: str) -> str:
     """One spelling of accents: macOS and other systems store them differently."""
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", printable(text))
 
 
 def pair(

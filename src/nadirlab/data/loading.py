@@ -14,6 +14,7 @@ from nadirlab.data.checks import (
     refuse_faults,
     without_copies,
 )
+from nadirlab.data.memo import collector_paused
 from nadirlab.data.source import make_names_unique, read_listing, splitter_for
 from nadirlab.errors import UserError
 from nadirlab.types import Dataset, Problem, Scene
@@ -33,6 +34,7 @@ class Split:
     category_ids: dict[int, int]  # a COCO dataset's own, to class indices
 
 
+@collector_paused()
 def load_dataset(settings: Mapping[str, Any], images: bool = True) -> Dataset:
     """The checked `train`, `val` and `test` scenes. A fault in any of them is a UserError.
 
@@ -54,6 +56,7 @@ def load_dataset(settings: Mapping[str, Any], images: bool = True) -> Dataset:
     return Dataset(name, classes, splits, origins, _fingerprint(classes, splits), problems)
 
 
+@collector_paused()
 def load_split(settings: Mapping[str, Any], split: str, images: bool = True) -> Split:
     """The dataset's own list of that name, or else the split that training uses.
 

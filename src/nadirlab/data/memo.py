@@ -1,13 +1,14 @@
 """Remembering what was read from a file for as long as the file stays unchanged."""
 
+import gc
 import hashlib
 import inspect
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -57,6 +58,18 @@ def remembered(
         with suppress(OSError):  # a cache that cannot be written costs only time
             write_text(_book(version, folder), text)
     return [results[index] for index in range(len(paths))]
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Labels are many small lists without cycles; searching them for garbage doubles the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _read_all(read: Callable[[Path], T], paths: list[Path], threads: int) -> list[T | UserError]:

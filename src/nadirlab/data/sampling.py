@@ -1,7 +1,6 @@
 """Seeded choices of scenes. They depend on names and labels, never on the training seed."""
 
 import hashlib
-import os
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence, Set
 
@@ -69,9 +68,7 @@ def _classes(entry: Entry) -> set[str]:
 
 def _shuffled(entries: Sequence[Entry], salt: str) -> list[Entry]:
     """By a hash of the name, so that adding an image hardly moves the others."""
-    return sorted(
-        entries, key=lambda entry: hashlib.sha256(os.fsencode(salt + entry.name)).digest()
-    )
+    return sorted(entries, key=lambda entry: hashlib.sha256((salt + entry.name).encode()).digest())
 
 
 def _copies(entries: Sequence[Entry]) -> list[list[Entry]]:

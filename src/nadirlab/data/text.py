@@ -1,11 +1,14 @@
 """Reading label files and lists, and saying where one is wrong."""
 
+import json
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 from nadirlab.errors import UserError
 
 MAX_MEBIBYTES = 64  # of one image's labels, or one list: about a million lines
+MAX_JSON_MEBIBYTES = 1024  # COCO's own training file has 450
 
 
 def read_bytes(path: Path, mebibytes: int = MAX_MEBIBYTES) -> bytes:
@@ -25,6 +28,16 @@ def read_text(path: Path, mebibytes: int = MAX_MEBIBYTES) -> str:
         raise UserError(f"{place(path, line)}: this is not UTF-8. Save it as UTF-8.") from error
 
 
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path, MAX_JSON_MEBIBYTES))
+    except json.JSONDecodeError as error:
+        raise UserError(
+            f"{place(path, error.lineno)}: broken JSON ({error.msg}, column {error.colno}). "
+            "Correct the file, or export it again."
+        ) from None
+
+
 def numbered_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that hold something, stripped, with their numbers."""
     lines = enumerate(map(str.strip, read_text(path).splitlines()), 1)
@@ -34,6 +47,11 @@ def numbered_lines(path: Path) -> list[tuple[int, str]]:
 def tidy(name: str) -> str:
     """A class name without the differences that nobody can see."""
     return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def printable(path: str) -> str:
+    """With escapes for the bytes of a file name that is not UTF-8, which no report could hold."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def place(path: Path | None, line: int) -> str:

@@ -62,6 +62,7 @@ def test_one_file_without_images_can_be_scored(tmp_path):
         (document()[:-9], "line 1: broken JSON"),
         (document().replace("file_name", "file"), "file_name"),
         (document().replace('"annotations": [', '"annotations": [7, '), "not in COCO form"),
+        (document().replace('"ship"', "null"), "category 9 has an empty name"),
         ("[]", "not a COCO dataset"),
     ],
 )

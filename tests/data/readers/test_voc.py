@@ -70,3 +70,11 @@ def test_a_broken_file_is_named_with_its_line(tmp_path, text):
     made.write(made.image(tmp_path / "a.jpg").with_suffix(".xml"), text)
     with pytest.raises(UserError, match=r"a\.xml, line 3: "):
         everything(tmp_path)
+
+
+def test_batches_with_their_own_image_and_label_folders(tmp_path):
+    for batch, x in (("may", 1), ("june", 2)):
+        made.image(tmp_path / batch / "images" / "1.jpg")
+        made.write(tmp_path / batch / "Annotation" / "xml" / "1.xml", made.xml(("car", x, 2, 9, 9)))
+    found = everything(tmp_path)
+    assert (found["may_images_1"][0][1], found["june_images_1"][0][1]) == (1, 2)

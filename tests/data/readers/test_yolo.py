@@ -97,7 +97,7 @@ def test_a_bad_line_is_named(tmp_path, line):
         ("train: images/train\nval: valid/images\nnames: [a, b]", "val split is empty"),
         ("names: [a, b\ntrain: x", r"d\.yaml, line 2: broken YAML"),
         ("names: {0: a, 2: b}", "without gaps"),
-        ("names: [a, a]", "same name"),
+        ("names: [a, a]", "a name of its own"),
     ],
 )
 def test_a_bad_description_is_explained(tmp_path, description, message):

@@ -7,7 +7,6 @@
 A file's split is the one that its name, or its folder's, mentions.
 """
 
-import json
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -15,10 +14,8 @@ from typing import Any
 from nadirlab.data.layout import composed, files_in, find_root, images_in, stem, subfolders
 from nadirlab.data.listing import Entry, Labels, Listing
 from nadirlab.data.lists import Finder, split_of
-from nadirlab.data.text import place, read_text, tidy
+from nadirlab.data.text import read_json, tidy
 from nadirlab.errors import UserError
-
-MAX_MEBIBYTES = 2048  # COCO's own training file has 450
 
 
 def read(root: Path) -> Listing:
@@ -39,7 +36,7 @@ def read(root: Path) -> Listing:
     for file, document in documents.items():
         split = split_of(file.relative_to(root))
         try:
-            names = {int(one["id"]): tidy(str(one["name"])) for one in document["categories"]}
+            names = {int(one["id"]): tidy(str(one["name"] or "")) for one in document["categories"]}
             entries = _entries(file, document, names, finder, root)
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise UserError(
@@ -47,6 +44,8 @@ def read(root: Path) -> Listing:
                 "each image an id and a file_name, and each annotation an image_id."
             ) from None
         for number, name in names.items():
+            if not name:
+                raise UserError(f"{file}: category {number} has an empty name. Give it one.")
             meanings[number].add(name)
         listing.entries += entries
         listing.image_ids |= entries
@@ -74,13 +73,7 @@ def _documents(root: Path, files: list[Path]) -> dict[Path, dict[str, Any]]:
     """The COCO files among these: one for each split, or one for everything."""
     by_split: dict[str | None, dict[Path, dict[str, Any]]] = defaultdict(dict)
     for file in files:
-        try:
-            document = json.loads(read_text(file, MAX_MEBIBYTES))
-        except json.JSONDecodeError as error:
-            raise UserError(
-                f"{place(file, error.lineno)}: broken JSON ({error.msg}, column {error.colno}). "
-                "Correct the file, or export it again."
-            ) from None
+        document = read_json(file)
         if isinstance(document, dict) and "images" in document and "categories" in document:
             by_split[split_of(file.relative_to(root))][file] = document
     if len(by_split) > 1:

@@ -90,9 +90,11 @@ def _object_lines(text: bytes) -> list[int]:
 
 
 def _holds_xml(folder: Path) -> bool:
-    if child(folder, "Annotations", "labels", "train", "val", "valid", "test"):
-        return bool(files_in(folder, {".xml"}))
-    return any(files_in(inner, {".xml"}, deep=False) for inner in (folder, *subfolders(folder)))
+    """A folder further in that has lists of its own is the dataset, as in VOCdevkit/VOC2007."""
+    inner = [deeper for one in subfolders(folder) for deeper in (one, *subfolders(one))]
+    return not any((one / "ImageSets").is_dir() for one in inner) and bool(
+        files_in(folder, {".xml"})
+    )
 
 
 def _names_in_use(entries: list[Entry]) -> list[str]:

@@ -181,6 +181,6 @@ def _names(file: Path, description: dict[str, Any], entries: Sequence[Entry]) ->
             )
         names = [line for _, line in numbered_lines(file)]
     names = [tidy(str(name)) for name in names]
-    if len(set(names)) < len(names):
-        raise UserError(f"{file} gives two classes the same name: {names}. Rename one.")
+    if not names or "" in names or len(set(names)) < len(names):
+        raise UserError(f"{file} names the classes {names}. Give each a name of its own.")
     return names
