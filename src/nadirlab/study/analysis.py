@@ -29,6 +29,7 @@ class Analysis:
     results: Results
     reference: str
     metric: str  # the primary one, on which verdicts are given
+    over_images: bool = True  # add the bootstrap's intervals, which need the runs' detections
 
     @classmethod
     def load(
@@ -83,10 +84,11 @@ class Analysis:
             paired_test(self.differences(contrast, lambda o: self.results.value(o, metric)))
             for contrast in contrasts
         ]
-        images = [self._over_images(c) if metric == self.metric else None for c in contrasts]
+        wanted = self.over_images and metric == self.metric
+        images = [self._bootstrap(contrast) if wanted else None for contrast in contrasts]
         return list(map(Finding, contrasts, correct(tests), images))
 
-    def _over_images(self, contrast: Contrast) -> tuple[float, float] | None:
+    def _bootstrap(self, contrast: Contrast) -> tuple[float, float] | None:
         return percentile_interval(np.array(self.differences(contrast, self._resampled)))
 
     @cached_property

@@ -1,6 +1,7 @@
 """Each cell's score on bootstrap resamples of the images. All cells see the same resamples."""
 
 import hashlib
+import sys
 from functools import lru_cache
 
 import numpy as np
@@ -10,11 +11,12 @@ from nadirlab.study.results import Outcome, Results
 from nadirlab.types import Floats, Ints
 
 RESAMPLES = 1000
+MANY_IMAGES = 2000  # with more, a quarter of the resamples keeps the cost to seconds a cell
 FEWEST_IMAGES = 20  # with fewer, percentile intervals are far too narrow
 
 
 def resampled_scores(results: Results, outcome: Outcome, metric: str) -> Floats:
-    """(RESAMPLES,), all NaN where the run kept no detections or has too few images."""
+    """(RESAMPLES,), with NaN for those that are not drawn or hold no object."""
     run, scoring, scores = outcome.run, outcome.cell.scoring, outcome.splits[results.split]
     # Other detections would give other scores, so the scores stand for them in the key.
     key = repr((str(run.folder.resolve()), scoring, results.split, scores, metric, RESAMPLES))
@@ -25,13 +27,17 @@ def resampled_scores(results: Results, outcome: Outcome, metric: str) -> Floats:
         truth, found = run.truth(results.split), run.detections(scoring, results.split)
     except FileNotFoundError:
         truth, found = [], []
+    values = np.full(RESAMPLES, np.nan)
     if len(truth) < FEWEST_IMAGES:
-        return np.full(RESAMPLES, np.nan)
+        return values
+    if len(truth) > MANY_IMAGES:
+        cell = outcome.cell
+        print(f"Resampling the images for {cell.variant}, seed {cell.seed}", file=sys.stderr)
 
     from nadirlab.metrics.bootstrap import resampled  # loads the compiled matcher
 
     classes, weights = results.manifest.classes, resamples(len(truth))
-    values = resampled(truth, found, classes, scores.protocol, metric, weights)
+    values[: len(weights)] = resampled(truth, found, classes, scores.protocol, metric, weights)
     with atomic(kept) as scratch:
         np.save(scratch, values)
     return values
@@ -39,10 +45,11 @@ def resampled_scores(results: Results, outcome: Outcome, metric: str) -> Floats:
 
 @lru_cache(maxsize=1)
 def resamples(images: int) -> Ints:
-    """(RESAMPLES, images): how often each resample draws each image."""
+    """(resamples, images): how often each resample draws each image."""
     rng = np.random.default_rng(0)
-    draws = (rng.integers(images, size=images) for _ in range(RESAMPLES))
-    return np.stack([np.bincount(draw, minlength=images).astype(np.int32) for draw in draws])
+    count = RESAMPLES // 4 if images > MANY_IMAGES else RESAMPLES
+    draws = (rng.integers(images, size=images) for _ in range(count))
+    return np.stack([np.bincount(draw, minlength=images) for draw in draws])
 
 
 def percentile_interval(differences: Floats) -> tuple[float, float] | None:

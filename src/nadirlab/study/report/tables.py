@@ -10,7 +10,7 @@ from statistics import fmean, median
 from nadirlab.study.analysis import Analysis
 from nadirlab.study.report import numbers, wording
 from nadirlab.study.report.numbers import ABSENT
-from nadirlab.study.resampling import FEWEST_IMAGES, RESAMPLES
+from nadirlab.study.resampling import FEWEST_IMAGES
 from nadirlab.study.results import METRICS, Outcome, Results
 from nadirlab.study.statistics.paired import POWER, PairedTest
 
@@ -114,8 +114,8 @@ def sensitivity_table(analysis: Analysis) -> Table:
     ]
     header = ["", "Diff.", "95% CI over seeds", "95% CI over images", "Detectable", "Seeds needed"]
     note = (
-        f"The interval over images is a paired bootstrap ({RESAMPLES:,} resamples, given "
-        f"{FEWEST_IMAGES} images or more) with the trained models held fixed. Detectable is the "
+        "The interval over images is a paired bootstrap with the trained models held fixed; it "
+        f"needs {FEWEST_IMAGES} images or more. Detectable is the "
         f"smallest true difference that this study would find {POWER:.0%} of the time, after "
         "correction; seeds needed is how many would find the observed one as often. Both rest on "
         "a spread measured from few seeds, so they are rough."
