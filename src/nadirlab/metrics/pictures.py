@@ -103,7 +103,7 @@ def _confusion(mistakes: Mistakes, classes: Sequence[str], protocol: str) -> Fig
         f"IoU 0.5, {protocol} protocol, score ≥ {mistakes.min_score:.3g} (best F1)\n"
         "shaded by share of the row"
         + f"; the {len(busiest)} commonest classes"
-        * (len(busiest) < np.count_nonzero(use))
+        * bool(len(busiest) < np.count_nonzero(use))
     )
     return figure
 

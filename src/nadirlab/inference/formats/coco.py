@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from nadirlab.data.loading import Split
-from nadirlab.data.text import place, read_text
+from nadirlab.data.text import read_json
 from nadirlab.errors import UserError
-from nadirlab.inference.formats.rows import MAX_MEBIBYTES, Rows
+from nadirlab.inference.formats.rows import Rows
 
 
 def read_coco(path: Path, split: Split, first_category: int | None = None) -> Rows:
@@ -17,13 +17,7 @@ def read_coco(path: Path, split: Split, first_category: int | None = None) -> Ro
     Ids are a COCO dataset's own. For any other, `image_id` is the file's stem and `category_id`
     counts through the classes from `first_category`.
     """
-    try:
-        results = json.loads(read_text(path, MAX_MEBIBYTES))
-    except json.JSONDecodeError as error:
-        raise UserError(
-            f"{place(path, error.lineno)}: broken JSON ({error.msg}, column {error.colno}). "
-            "Correct the file, or write it again."
-        ) from None
+    results = read_json(path)
     if not isinstance(results, list) or not all(isinstance(one, dict) for one in results):
         raise UserError(f"{path} is not COCO results. Give a JSON list with an entry a detection.")
     images = {str(number): name for number, name in split.image_ids.items()}
