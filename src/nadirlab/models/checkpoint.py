@@ -1,6 +1,7 @@
 """The file that holds a trained detector: tensors and plain data, and no code."""
 
 import dataclasses
+import io
 import json
 import zipfile
 from dataclasses import dataclass, field
@@ -51,8 +52,11 @@ class Checkpoint:
         # Through JSON, so that nothing is written that a weights-only load would refuse.
         content = json.loads(json.dumps({"format": FORMAT, "version": VERSION, **described}))
         content["state"] = {name: value.detach().cpu() for name, value in self.state.items()}
-        with atomic(Path(path)) as scratch, scratch.open("wb") as file:
-            torch.save(content, file)
+        # Through memory, since torch.save reports a full disk as a RuntimeError without its cause.
+        data = io.BytesIO()
+        torch.save(content, data)
+        with atomic(Path(path)) as scratch:
+            scratch.write_bytes(data.getbuffer())
 
     @classmethod
     def load(cls, path: Path | str) -> Self:

@@ -26,6 +26,7 @@ from nadirlab.models.blocks.psa import PSA
 from nadirlab.models.blocks.sppf import SPPF
 from nadirlab.models.detector import Stage
 
+SILU_DIP = 0.28  # the most that SiLU falls below zero, and below ReLU
 OPEN_LOGIT = 3.0  # a gate of 0.95, whose sigmoid still has a slope to learn by
 OPEN = 1 / (1 + math.exp(-OPEN_LOGIT))
 
@@ -102,9 +103,13 @@ def _last_norm(layer: object) -> nn.Module | None:
     return None
 
 
+def _normal_quantiles() -> Tensor:
+    return math.sqrt(2) * torch.linspace(-0.999, 0.999, 1000).erfinv()
+
+
 def _imitate_with_splines(module: KANConv, kernel: Tensor, norm: nn.Module) -> None:
     """w · x = w · SiLU(x) + w · (x − SiLU(x)), and the splines are fitted to that remainder."""
-    x = torch.linspace(-1, 3, 401) * module.grid_range
+    x = (_normal_quantiles() + 0.5) * module.grid_range  # activations lean to the positive side
     basis = module.basis(x.view(-1, 1, 1, 1)).flatten(1).double()
     ridge = 1e-4 * torch.eye(basis.shape[1])  # for the bases that these inputs hardly reach
     shares = torch.linalg.solve(basis.T @ basis + ridge, basis.T @ (x - F.silu(x)).double())
@@ -122,12 +127,12 @@ def _imitate_with_taps(
     They are taken as those of SiLU over the normal distribution that `feeding` aims at.
     """
     channels, taps = len(kernel), module.taps
-    z = torch.special.ndtri(torch.linspace(0.0005, 0.9995, 1000))[:, None].expand(-1, channels)
+    z = _normal_quantiles()[:, None].expand(-1, channels)
     if isinstance(feeding, nn.BatchNorm2d):
         z = z * feeding.weight.cpu() + feeding.bias.cpu()
     variance, mean = (moment.repeat(taps) for moment in torch.var_mean(F.silu(z), 0))
     deviation = (variance + 1e-3).sqrt()
-    lift = 0.3 + deviation / 2  # SiLU never falls below −0.28
+    lift = SILU_DIP + deviation / 2
 
     module.attention.zero_()
     weights = module.features.conv.weight
@@ -139,4 +144,6 @@ def _imitate_with_taps(
     by_tap = kernel.permute(0, 2, 3, 1).reshape(channels, -1)
     module.merge.conv.weight.copy_(taps * by_tap[:, :, None, None])
     state = norm.state_dict()
-    module.merge.bn.load_state_dict(state | {"running_mean": state["running_mean"] + by_tap @ lift})
+    state["running_mean"] = state["running_mean"] + by_tap @ lift
+    state["bias"] = state["bias"] - SILU_DIP  # RFAConv ends in ReLU, which lies above SiLU
+    module.merge.bn.load_state_dict(state)
