@@ -33,7 +33,7 @@ study:
 trainer: # passed to Lightning's Trainer; add others with a plus, as in +trainer.profiler=simple
   accelerator: auto
   devices: 1 # more train one run with DDP
-  precision: auto # float32 on a CPU; bfloat16 on a GPU that has it, otherwise float16
+  precision: auto # mixed bfloat16 where it is native; otherwise float16 on a GPU, float32 on a CPU
   max_epochs: ${recipe.epochs}
   max_steps: -1
   limit_train_batches: null

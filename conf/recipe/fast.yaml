@@ -14,6 +14,7 @@ warmup_epochs: 1
 warmup_batches: 0 # the longer of the two counts, up to a quarter of the run
 ema_decay: 0.999
 ema_ramp: 2000 # steps
+norm_momentum: 0.03 # of the batch norms' running statistics
 gains: {box: 1, class: 1, object: 1, dfl: 1} # factors on the detector's own loss gains
 keep: best # on validation data; or last
 close_mosaic: 0.15 # the share of the run, at its end, without mosaics

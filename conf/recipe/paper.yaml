@@ -10,6 +10,7 @@ warmup_epochs: 3
 warmup_batches: 100
 ema_decay: 0.9999
 ema_ramp: 2000
+norm_momentum: 0.03
 gains: {box: 1, class: 1, object: 1, dfl: 1}
 keep: best
 balance: 0

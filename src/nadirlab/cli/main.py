@@ -1,5 +1,6 @@
 """The `nadirlab` command. It imports a command's code only once its settings have been read."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -24,6 +25,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     command, *overrides = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every letter
     sys.path.append(str(Path.cwd()))  # where a user's own modules are looked for
     try:
         if command in ("-h", "--help"):

@@ -28,7 +28,7 @@ class Split:
     scenes: list[Scene]
     origin: str  # what they truly are, for captions
     labelled: bool  # false for DOTA's test set
-    fingerprint: str  # of classes, names and labels, so it needs no image
+    fingerprint: str
     problems: list[Problem]
     image_ids: dict[int | str, str]  # a COCO dataset's own, to scene names
     category_ids: dict[int, int]  # a COCO dataset's own, to class indices
@@ -81,7 +81,7 @@ def load_split(settings: Mapping[str, Any], split: str, images: bool = True) -> 
         scenes,
         part.origin,
         labelled=part.entries[0].labels is not None,
-        fingerprint=_fingerprint(classes, {"": [replace(scene, digest="") for scene in scenes]}),
+        fingerprint=split_fingerprint(classes, scenes),
         problems=checked.problems,
         image_ids={listing.image_ids[e]: e.name for e in part.entries if e in listing.image_ids},
         category_ids={i: classes.index(n) for i, n in listing.category_ids.items() if n in classes},
@@ -104,6 +104,11 @@ def summary(dataset: Dataset) -> str:
     if kinds["leak"]:
         text += f" LEAK: {kinds['leak']:,} image(s) are in two splits, which flatters the scores."
     return text
+
+
+def split_fingerprint(classes: Sequence[str], scenes: Sequence[Scene]) -> str:
+    """Of classes, names and labels, so it needs no image."""
+    return _fingerprint(classes, {"": [replace(scene, digest="") for scene in scenes]})
 
 
 def _fingerprint(classes: Sequence[str], splits: Mapping[str, Sequence[Scene]]) -> str:

@@ -28,10 +28,11 @@ class Tiling:
     def __post_init__(self) -> None:
         if not isinstance(self.size, int) or self.size < 32 or self.size % 32:
             raise UserError(f"The image size is {self.size}; use a multiple of 32, such as 640.")
-        if self.window is not None and not 0 <= self.overlap < self.window:
+        whole = isinstance(self.window, int) and isinstance(self.overlap, int)
+        if self.window is not None and not (whole and 0 <= self.overlap < self.window):
             raise UserError(
-                f"Windows of {self.window} px cannot overlap by {self.overlap} px; "
-                "set an overlap from 0 to less than the window."
+                f"Windows of {self.window} px cannot overlap by {self.overlap} px; use whole "
+                "numbers, with an overlap from 0 to less than the window."
             )
 
     def scale(self, width: int, height: int) -> float:

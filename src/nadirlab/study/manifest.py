@@ -35,6 +35,7 @@ class Manifest:
     cells: list[Cell]  # in the table's order
     # The paper's figures: {"source", "dataset", "setup", "scores": {variant: {metric: fraction}}}
     published: list[dict[str, Any]] = field(default_factory=list)
+    fingerprints: dict[str, str] = field(default_factory=dict)  # of each split's labels
     notes: list[str] = field(default_factory=list)  # what a reader of the table must be told
 
     def save(self, study: Path) -> None:

@@ -8,30 +8,19 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from nadirlab.data.loading import load_dataset
+from nadirlab.data.loading import load_dataset, split_fingerprint
 from nadirlab.data.windows import Tiling
 from nadirlab.errors import UserError
 from nadirlab.study.code import code_behind
 from nadirlab.study.job import Job, Scoring
 from nadirlab.study.manifest import Cell, Manifest
 from nadirlab.study.runs import Run
+from nadirlab.study.variants import Settings, Variant
 from nadirlab.training.recipe import Recipe
 from nadirlab.types import Dataset
 
-Settings = dict[str, Any]
 # Trainer options that leave the weights as they are.
 _INCIDENTAL = {"accelerator", "deterministic", "enable_progress_bar", "profiler", "detect_anomaly"}
-# Settings that all of a study's runs share, or they could not be paired.
-_SHARED = ("data", "protocol", "budget", "study", "minutes")
-
-
-@dataclass(frozen=True)
-class Variant:
-    """What is trained. Each of its post-processors is a row of the table."""
-
-    name: str
-    switches: list[str]
-    config: Settings  # with exactly this variant's modules on
 
 
 @dataclass(frozen=True)
@@ -50,57 +39,6 @@ def digest(value: Any) -> str:
     """Of plain data; 1 and 1.0 are the same setting."""
     numbers_alike = json.loads(json.dumps(value), parse_int=float)
     return hashlib.sha256(json.dumps(numbers_alike, sort_keys=True).encode()).hexdigest()[:10]
-
-
-def list_variants(
-    points: Sequence[tuple[Settings, list[str]]], chosen: Sequence[str]
-) -> list[Variant]:
-    """`points` are configs with the overrides that set each apart; the first is the plain one."""
-    first, first_swept = points[0]
-    variants = []
-    for config, swept in points:
-        for key in _SHARED:
-            if _unnamed(config[key]) != _unnamed(first[key]):
-                raise UserError(
-                    f"{' '.join(swept)} changes `{key}`, and runs that differ in it cannot be "
-                    "paired. Run one command for each value."
-                )
-        changes = [word.lstrip("+") for word in swept if word not in first_swept]
-        for name, variant in _switched(config, chosen).items():
-            label = "+".join([name] * (name != "baseline" or not changes) + changes)
-            on = [key for key, spec in variant["model"]["modules"].items() if spec["enabled"]]
-            variants.append(Variant(label, on + changes, variant))
-    if first["minutes"] is not None and len(variants) > 1:
-        raise UserError(
-            "Variants are comparable only at equal steps, so `minutes` is for one variant. "
-            "Set trainer.max_epochs or a smaller budget instead."
-        )
-    return variants
-
-
-def _unnamed(group: Any) -> Any:
-    return {**group, "name": None} if isinstance(group, dict) and "variants" in group else group
-
-
-def _switched(config: Settings, chosen: Sequence[str]) -> dict[str, Settings]:
-    modules = {name: {"enabled": True, **spec} for name, spec in config["model"]["modules"].items()}
-    grid = {
-        str(name): [on] if isinstance(on, str) else on or []
-        for name, on in config["study"]["variants"].items()
-    }
-    studied = {module for on in grid.values() for module in on}
-    if unknown := sorted(studied - modules.keys()):
-        raise UserError(f"A variant names {unknown[0]}, but model.modules has {list(modules)}.")
-    if unknown := [name for name in chosen if name not in grid]:
-        raise UserError(f"There is no variant {unknown[0]}; study.variants has {list(grid)}.")
-    plain = not any(spec["enabled"] for spec in modules.values())
-    grid = grid or {"baseline" if plain else config["model"]["name"]: []}
-    variants = {}
-    for name, on in grid.items():
-        if name in chosen or not chosen:
-            flags = {key: {**modules[key], "enabled": key in on} for key in studied}
-            variants[name] = {**config, "model": {**config["model"], "modules": modules | flags}}
-    return variants
 
 
 def make_plan(variants: Sequence[Variant], seeds: Sequence[int]) -> Plan:
@@ -233,6 +171,7 @@ def _manifest(config: Settings, dataset: Dataset, jobs: Sequence[Job], folder: P
         metric=study["metric"],
         cells=cells,
         published=study["published"],
+        fingerprints={k: split_fingerprint(dataset.classes, v) for k, v in dataset.splits.items()},
     )
 
 

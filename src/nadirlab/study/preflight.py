@@ -2,7 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from lightning import Trainer
 
@@ -15,6 +16,7 @@ from nadirlab.postprocess import build_postprocessor
 from nadirlab.study.job import Job
 from nadirlab.types import Dataset
 
+_PRECISIONS = ("32", "16", "16-mixed", "bf16", "bf16-mixed")
 # Trainer options that a run sets itself, and what to use in their place.
 _TAKEN = {
     "accumulate_grad_batches": "recipe.accumulate_to",
@@ -35,6 +37,7 @@ def check_jobs(jobs: Sequence[Job], dataset: Dataset) -> None:
     for job in {job.variant: job for job in jobs}.values():
         settings, model = job.settings, job.settings["model"]
         _check_trainer(job)
+        _check_resources(job.config["resources"])
         DetectionMetric(dataset.classes, settings["protocol"])
         for scoring in job.scorings:
             build_postprocessor(scoring.postprocess)
@@ -62,3 +65,12 @@ def _check_trainer(job: Job) -> None:
         raise UserError(f"trainer.devices is {devices}; give a count or a list, as in 2 or [0,2].")
     if job.settings["recipe"]["batch_size"] % count:
         raise UserError(f"Set recipe.batch_size to a multiple of the {count} devices.")
+    precision = options["precision"]
+    if precision != "auto" and str(precision).removesuffix("-true") not in _PRECISIONS:
+        raise UserError(f"trainer.precision is {precision}; use auto, 32, bf16-mixed or 16-mixed.")
+
+
+def _check_resources(wanted: Mapping[str, Any]) -> None:
+    for key, least in {"threads": 1, "workers": 0}.items():
+        if wanted[key] != "auto" and not (isinstance(wanted[key], int) and wanted[key] >= least):
+            raise UserError(f"resources.{key} is {wanted[key]}; use auto or a count from {least}.")

@@ -3,25 +3,35 @@
 import csv
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from nadirlab.data.images import read_image
+from nadirlab.data.windows import rescale
 from nadirlab.study.job import Job, Scoring
-from nadirlab.types import Dataset, Scores
+from nadirlab.types import Dataset, Detections, Scene, Scores
 
 METRICS = ("map50", "map50_95", "precision", "recall")
 PATIENCE_S = 30  # with a service that does not answer
+OVERLAYS, OVERLAY_SIDE = 4, 800
+_SIDES = ("minX", "minY", "maxX", "maxY")
 
 
 def logged_in() -> bool:
-    from requests.utils import get_netrc_auth
+    """Whether W&B finds a key; this neither prompts nor asks the network."""
+    return bool(_wandb().login(prompt=False, verify=False))
 
-    host = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
-    keys = ("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE")
-    return any(map(os.environ.get, keys)) or get_netrc_auth(host) is not None
+
+def _wandb() -> Any:
+    os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_SILENT="true")
+    import wandb
+
+    return wandb
 
 
 @contextmanager
@@ -35,12 +45,12 @@ def shielded() -> Iterator[None]:
 @contextmanager
 def start_run(settings: Mapping[str, Any], folder: Path, **details: Any) -> Iterator[Any]:
     """A W&B run that ends with its true exit code: offline if need be, None if even that fails."""
-    os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_SILENT="true")
-    import wandb
-
+    wandb = _wandb()
     mode = os.environ.get("WANDB_MODE", "auto") if settings["mode"] == "auto" else settings["mode"]
     if mode in ("auto", "online"):
-        mode = "online" if logged_in() else "offline"
+        mode = "offline"
+        with shielded():
+            mode = "online" if logged_in() else "offline"
     run, exit_code = None, 1
     for attempt in dict.fromkeys([mode, "offline"]):
         with shielded():
@@ -77,6 +87,7 @@ class Tracker:
 
     job: Job
     scoring: Scoring
+    dataset: Dataset
     run: Any = None
 
     def log_row(self, row: Mapping[str, float]) -> None:
@@ -93,22 +104,50 @@ class Tracker:
     def log_result(self, splits: Mapping[str, Scores]) -> None:
         if self.run is None:
             return
-        import wandb
-
+        wandb = _wandb()
         with shielded():
             for split, scores in splits.items():
                 rows = [[name, *(of[m] for m in METRICS)] for name, of in scores.per_class.items()]
                 self.run.log({f"{split}/per_class": wandb.Table(["class", *METRICS], rows)})
                 self.run.summary.update({f"{split}/{m}": getattr(scores, m) for m in METRICS})
+            if "val" in splits:
+                found = self.job.run.detections(self.scoring.name, "val")
+                scenes = self.dataset.splits["val"]
+                shown = list(zip(scenes, found, strict=True))[:: -(-len(scenes) // OVERLAYS)]
+                images = [_overlay(*pair, self.dataset.classes) for pair in shown]
+                self.run.log({"val/examples": images})
             if self.job.config["logger"]["log_model"] and self.scoring == self.job.scorings[0]:
                 self.run.log_artifact(self.job.run.best, name=f"model-{self.run.id}", type="model")
+
+
+def _overlay(scene: Scene, found: Detections, classes: Sequence[str]) -> Any:
+    """The scene with its labels and its surer detections, as layers that W&B can switch."""
+    extent, objects = np.array([scene.width, scene.height] * 2), scene.objects
+    found = found[np.argsort(-found.scores)[: 2 * len(objects) + 10]]
+    layers = {"labels": (objects, np.ones(len(objects))), "detections": (found, found.scores)}
+    boxes = {
+        name: {
+            "class_labels": dict(enumerate(classes)),
+            "box_data": [
+                {
+                    "position": dict(zip(_SIDES, (box / extent).tolist(), strict=True)),
+                    "class_id": int(label),
+                    "scores": {"score": float(score)},
+                }
+                for box, label, score in zip(layer.boxes, layer.labels, scores, strict=True)
+            ],
+        }
+        for name, (layer, scores) in layers.items()
+    }
+    image = rescale(read_image(scene.path), min(OVERLAY_SIDE / extent.max(), 1))
+    return _wandb().Image(image, caption=scene.name, boxes=boxes, file_type="jpg")
 
 
 @contextmanager
 def tracking(job: Job, scoring: Scoring, token: str, dataset: Dataset) -> Iterator[Tracker]:
     config, seed = job.config, job.settings["seed"]
     if config["logger"]["name"] != "wandb":
-        yield Tracker(job, scoring)
+        yield Tracker(job, scoring, dataset)
         return
     switches = [*config["model"]["modules"], *config["study"]["postprocessors"], *scoring.switches]
     flat = {
@@ -126,4 +165,4 @@ def tracking(job: Job, scoring: Scoring, token: str, dataset: Dataset) -> Iterat
     details = {"group": flat["study"], "name": f"{scoring.variant}-seed{seed}", "config": flat}
     run_id = f"{token}-{scoring.name}"
     with start_run(config["logger"], job.study, id=run_id, job_type="train", **details) as run:
-        yield Tracker(job, scoring, run)
+        yield Tracker(job, scoring, dataset, run)

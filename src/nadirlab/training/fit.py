@@ -74,7 +74,8 @@ def fit(
         detector, recipe, clock, tiling, postprocess, metric, seed, resources.compiled
     )
 
-    template = Checkpoint(settings["model"], classes, tiling, postprocess, 0, {}, {})
+    seen = {"trained_on": sorted({scene.digest for scene in dataset.splits["train"]})}
+    template = Checkpoint(settings["model"], classes, tiling, postprocess, 0, {}, seen)
     recorder = Recorder(files, template, resources.save_every_s, on_row)
     trainer = _trainer(options, resources, recorder)
     resume_point = files.resume_point if files.resume_point.exists() else None

@@ -22,6 +22,6 @@ def choose_accelerator(wanted: str) -> str:
 def choose_precision(wanted: str | int, accelerator: str) -> str | int:
     if wanted != "auto":
         return wanted
-    if accelerator != "cuda":
-        return "32-true"
-    return "bf16-mixed" if has_bfloat16(torch.device("cuda")) else "16-mixed"
+    if has_bfloat16(torch.device(accelerator)):
+        return "bf16-mixed"
+    return "16-mixed" if accelerator == "cuda" else "32-true"

@@ -41,6 +41,9 @@ class DetectionModule(LightningModule):
         compiled: bool = False,
     ) -> None:
         super().__init__()
+        for layer in detector.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):
+                layer.momentum = recipe.norm_momentum
         self.detector = detector
         self.average: Detector = copy.deepcopy(self.detector).requires_grad_(False)
         self.recipe, self.clock, self.tiling, self.postprocess = recipe, clock, tiling, postprocess

@@ -26,6 +26,7 @@ _RANGES = {
     "warmup_batches": (0, math.inf),
     "ema_decay": (0, 1),
     "ema_ramp": (1, math.inf),
+    "norm_momentum": (0, 1),
     "close_mosaic": (0, 1),
     "balance": (0, 1),
 }
@@ -48,6 +49,7 @@ class Recipe:
     warmup_batches: int
     ema_decay: float
     ema_ramp: float
+    norm_momentum: float
     gains: Mapping[str, float]
     keep: str
     close_mosaic: float
@@ -64,6 +66,7 @@ class Recipe:
             value = settings[key]
             if not (isinstance(value, int | float) and low <= value <= high):
                 raise UserError(f"recipe.{key} is {value}; use a number from {low} to {high}.")
+        settings = {k: v for k, v in settings.items() if k not in ("name", "epochs")}
         try:
             return cls(**{**settings, "augment": Augmentation(**settings["augment"])})
         except TypeError as error:

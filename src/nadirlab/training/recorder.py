@@ -89,7 +89,8 @@ class Recorder(Callback):
             trainer.save_checkpoint(self.files.resume_point)
             self.saved = time.monotonic()
         if (due or trainer.should_stop) and self.best and trainer.is_global_zero:
-            replace(self.template, **self.best).save(self.files.best)
+            info = self.template.info | self.best["info"]
+            replace(self.template, **{**self.best, "info": info}).save(self.files.best)
 
     def _row(self, trainer: Trainer, module: DetectionModule) -> dict[str, float]:
         means = {
