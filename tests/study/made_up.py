@@ -66,6 +66,7 @@ def make_study(folder, values, switches=None, splits=("val", "test"), conditions
         reference="baseline",
         metric="map50",
         cells=[],
+        fingerprints={"val": "of val", "test": "of test"},
     )
     manifest = replace(manifest, **fields)
     for i, (variant, by_seed) in enumerate(values.items()):

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from scipy import stats
+from tests.study.made_up import CUMULATIVE, FACTORIAL, make_study, noisy
 
 from nadirlab.cli.main import main
 from nadirlab.metrics.scoring import score
@@ -22,7 +23,6 @@ from nadirlab.study.manifest import Manifest
 from nadirlab.study.report import write_report
 from nadirlab.study.runs import Run
 from nadirlab.types import Detections, Objects, Scene
-from tests.study.made_up import CUMULATIVE, FACTORIAL, make_study, noisy
 
 HOSTILE = [
     "<script>alert(1)</script>",
@@ -234,7 +234,7 @@ def test_published_figures_are_marked_where_they_differ(report, tmp_path, change
 
 def outside_scores(folder, **changes):
     scores = {"map50": 0.4321, "map50_95": 0.2, "precision": 0.3, "recall": 0.4}
-    record = {"dataset": "nwpu", "origin": "the last 20%", "protocol": "coco", **scores}
+    record = {"dataset": "nwpu", "fingerprint": "of test", "protocol": "coco", **scores}
     folder.mkdir()
     (folder / "metrics.json").write_text(json.dumps(record | changes))
     return folder
@@ -243,9 +243,11 @@ def outside_scores(folder, **changes):
 def test_outside_rows_are_shown_and_kept_out_of_the_tests(report, tmp_path):
     same, other = outside_scores(tmp_path / "same"), outside_scores(tmp_path / "b", protocol="voc")
     printed = report({"baseline": [0.5], "a": [0.6]}, f"outside=[{same},{other}/metrics.json]")
-    assert "same 43.21 20.00 30.00 40.00 yes b 43.21 20.00 30.00 40.00 no: protocol voc" in printed
+    assert "same 43.21 20.00 30.00 40.00 yes b 43.21 20.00 30.00 40.00 no: voc protocol" in printed
     assert {row["variant"] for row in rows(tmp_path / "comparisons.csv")} == {"a"}
-    assert "Rival 43.21" in report({"baseline": [0.5]}, f"outside={{Rival:{same}}}")
+    rival = outside_scores(tmp_path / "d", name="Rival", fingerprint="of val")
+    assert re.search("Rival 43.21.*no: other images", report({"a": [0.5]}, f"outside={rival}"))
+    assert "40.00 yes" in report({"a": [0.5]}, "split=val", f"outside={rival}")
     with pytest.raises(SystemExit, match="may hold test scores"):
         report({"baseline": [0.5]}, "split=val", f"outside={same}")
     with pytest.raises(SystemExit, match="as fractions"):

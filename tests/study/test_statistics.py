@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
+from experiments.calibration import simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import TTestPower
+from tests.study.made_up import CUMULATIVE, FACTORIAL
 
-from experiments.calibration import simulate
 from nadirlab.study.statistics.contrasts import module_effects
 from nadirlab.study.statistics.paired import MOST_SEEDS, correct, holm, paired_test, power
-from tests.study.made_up import CUMULATIVE, FACTORIAL
 
 fractions = st.floats(0, 1)
 

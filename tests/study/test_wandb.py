@@ -8,11 +8,11 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from tests.study.made_up import FACTORIAL, make_study, noisy
 
 from nadirlab.cli.main import main
 from nadirlab.study import dashboard, summary
 from nadirlab.study.analysis import Analysis
-from tests.study.made_up import FACTORIAL, make_study, noisy
 
 NAME = 'it\'s "my" study'
 

@@ -73,10 +73,10 @@ class Analysis:
 
     def differences(self, contrast: Contrast, value: Callable[[Outcome], Value]) -> list[Value]:
         """The contrast at each seed that can be paired."""
-        differences = []
+        differences: list[Value] = []
         for block in self.results.blocks(contrast.weights):
-            first, *rest = (weight * value(block[v]) for v, weight in contrast.weights.items())
-            differences.append(sum(rest, first))
+            terms = [weight * value(block[v]) for v, weight in contrast.weights.items()]
+            differences.append(np.sum(terms, axis=0))
         return differences
 
     def _family(self, contrasts: Sequence[Contrast], metric: str) -> list[Finding]:

@@ -36,7 +36,7 @@ def save_workspace(manifest: Manifest, project: str, entity: str | None) -> str:
 
 def _workspace(manifest: Manifest, project: str, entity: str) -> Any:
     """The study's runs by variant: the summary run's tables and plots, then scores and curves."""
-    import wandb_workspaces.reports.v2 as panels
+    import wandb_workspaces.reports.v2.interface as panels
     import wandb_workspaces.workspaces as ws
 
     tables = ["verdicts", "scores", "comparisons", "effects", "classes"]

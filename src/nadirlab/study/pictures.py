@@ -98,7 +98,7 @@ def _region_map(image: Image, regions: Regions, zoom: float) -> Image:
     places = np.mgrid[:width, :height].T.reshape(-1, 2) / zoom
     owners = nearest(places, regions.means).reshape(height, width)
     colours = np.array([class_colour(i) for i in range(len(regions.means))], np.uint8)
-    picture = _blend(image, colours[owners], 0.18)
+    picture = _blend(image, colours[owners], 0.22)
     picture[1:][owners[1:] != owners[:-1]] = 255
     picture[:, 1:][owners[:, 1:] != owners[:, :-1]] = 255
     for (x, y), cluster in zip(regions.points * zoom, regions.clusters, strict=True):
@@ -111,9 +111,11 @@ def _region_map(image: Image, regions: Regions, zoom: float) -> Image:
 
 
 def _blend(image: Image, colours: ArrayLike, share: float) -> Image:
-    return np.asarray((1 - share) * image + share * np.asarray(colours), np.uint8)
+    """Over a grey copy, so that the scene's own colours do not shift the map's."""
+    grey = image.mean(2, keepdims=True)
+    return np.asarray((1 - share) * grey + share * np.asarray(colours), np.uint8)
 
 
 def _save(path: Path, image: Image) -> None:
     with atomic(path) as scratch:
-        PIL.Image.fromarray(image).save(scratch, quality=80)
+        PIL.Image.fromarray(image).save(scratch, quality=75, subsampling=0)

@@ -1,6 +1,6 @@
 """A study's report: printed, and written as CSV, Markdown, LaTeX and HTML."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from nadirlab.files import write_text
@@ -16,28 +16,27 @@ def write_report(
     split: str = "test",
     reference: str | None = None,
     metric: str | None = None,
-    outside: Mapping[str, Path] | None = None,
+    outside: Sequence[Path] = (),
 ) -> None:
     """Write the report files from the runs that have finished so far, and print the tables.
 
-    `outside` maps other detectors' names to their `metrics.json` files.
+    `outside` lists other detectors' `metrics.json` files.
     """
     analysis = Analysis.load(study, split, reference, metric)
     results = analysis.results
-    others = context.outside_table(results, outside or {})
+    others = context.outside_table(results, outside)
     published = context.published_tables(results, analysis.metric)
-    shown = [
+    costs, missing = tables.costs_table(results), tables.missing_table(results)
+    main = [
         tables.scores_table(results),
         tables.comparisons_table(analysis),
         tables.effects_table(analysis),
         others,
-        tables.missing_table(results),
     ]
-    written = [*shown, tables.costs_table(results)]
     for name, sheet in sheets.all_sheets(analysis).items():
         sheet.save(output / f"{name}.csv")
-    write_text(output / "table.md", markup.markdown(analysis, written))
-    write_text(output / "table.tex", markup.latex(analysis, written))
+    write_text(output / "table.md", markup.markdown(analysis, [*main, costs, missing]))
+    write_text(output / "table.tex", markup.latex(analysis, [*main, costs]))
     write_text(output / "report.html", page(analysis, others, published))
-    print_report(analysis, shown)
+    print_report(analysis, [*main, missing])
     print(f"\nThe full report is {output / 'report.html'}")

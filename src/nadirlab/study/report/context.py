@@ -1,7 +1,7 @@
 """Scores from elsewhere, shown beside the study's and kept out of its tests."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +11,29 @@ from nadirlab.study.report.tables import Table
 from nadirlab.study.results import METRICS, Results
 
 
-def outside_table(results: Results, outside: Mapping[str, Path]) -> Table:
-    """A row for each detector's name and the `metrics.json` that `score` wrote for it."""
+def outside_table(results: Results, outside: Sequence[Path]) -> Table:
+    """A row for each `metrics.json`, or folder with one, that `score` or `evaluate` wrote."""
     manifest, rows = results.manifest, []
-    ours = {
-        "dataset": manifest.dataset,
-        "origin": manifest.origins.get(results.split),
-        "protocol": manifest.protocol,
-    }
-    for name, path in outside.items():
-        record = _read_metrics(path / "metrics.json" if path.is_dir() else path)
-        differing = [key for key, value in ours.items() if record.get(key) != value]
-        if results.split == "val" and "origin" in differing:
-            raise UserError(
-                f"{path} may hold test scores, which a report on val never shows. Score the "
-                "detector with split=holdout, or leave it out."
-            )
-        remarks = [
-            f"{key.replace('origin', 'split')} {record.get(key, 'unknown')}" for key in differing
-        ]
+    files = [path / "metrics.json" if path.is_dir() else path for path in outside]
+    records = [_read_metrics(file) for file in files]
+    names = [record.get("name") for record in records]
+    for file, record, name in zip(files, records, names, strict=True):
+        faults = []
+        if record.get("fingerprint", "") != manifest.fingerprints.get(results.split):
+            if results.split == "val":
+                raise UserError(
+                    f"{file} was not scored on this study's validation scenes, so it may hold test "
+                    "scores. Score the detector with split=holdout, or leave it out."
+                )
+            faults.append("other images or labels")
+        if record.get("protocol") != manifest.protocol:
+            faults.append(f"{record.get('protocol', 'unknown')} protocol")
+        telling = name not in (None, "detections") and names.count(name) == 1
+        label = name if telling else file.resolve().parent.name
         scores = [numbers.percent(record[metric]) for metric in METRICS]
-        rows.append([name, *scores, f"no: {', '.join(remarks)}" if remarks else "yes"])
+        rows.append([str(label), *scores, f"no: {', '.join(faults)}" if faults else "yes"])
     note = "Percent. Single results, which take no part in the tests."
-    header = ["Detector", *METRICS.values(), "Comparable"]
+    header = ["Detector", *METRICS.values(), "Scored alike"]
     return Table("Outside detectors", header, rows, note, words=(0, len(header) - 1))
 
 

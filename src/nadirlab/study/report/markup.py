@@ -8,6 +8,7 @@ from nadirlab.study.analysis import Analysis
 from nadirlab.study.report import wording
 from nadirlab.study.report.tables import Table
 
+_LONG_NAME = 24  # characters; a longer one would push a LaTeX table off the page
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_|$~#]|(?<=\])[(\[:]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX_SIGNS = {
@@ -70,6 +71,9 @@ def _latex_table(table: Table, context: Sequence[str]) -> str:
 
     def line(row: Sequence[str]) -> str:
         cells = [_latex(c) if i in table.words else _latex_number(c) for i, c in enumerate(row)]
+        if len(row[0]) > _LONG_NAME:
+            breakable = re.sub(r"[+.=]", r"\g<0>\\allowbreak{}", cells[0])
+            cells[0] = rf"\parbox[t]{{11em}}{{\raggedright {breakable}\strut}}"
         return " & ".join(cells) + r" \\"
 
     columns = "".join("l" if i in table.words else "r" for i in range(len(table.header)))

@@ -133,7 +133,8 @@ def _curves(analysis: Analysis) -> Figure | None:
     panels = {"train/loss": ("Training loss", 1)}
     panels[f"val/{metric}"] = f"Validation {METRICS[metric]} (%)", 100
     figure, keys = _figure(3.4 + 0.22 * math.ceil(len(trainings) / 4)), {}
-    for axes, (column, (label, scale)) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+    _, validation = both = figure.subplots(1, 2, sharex=True)
+    for axes, (column, (label, scale)) in zip(both, panels.items(), strict=True):
         for i, (variant, runs) in enumerate(trainings.items()):
             if not (by_epoch := _by_epoch(runs, column)):
                 continue
@@ -150,6 +151,8 @@ def _curves(analysis: Analysis) -> Figure | None:
         axes.set(xlabel="Epoch", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         axes.grid()
+    low, high = validation.get_ylim()
+    validation.set_ylim(max(low, -0.02 * max(high, 1)), max(high, 1))
     labels = [_wrapped(variant, 26) for variant in keys]
     figure.legend(keys.values(), labels, loc="outside lower center", ncols=4)
     return figure if keys else None

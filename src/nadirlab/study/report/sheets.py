@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nadirlab.files import write_text
+from nadirlab.inference.formats.table import as_text
 from nadirlab.study.analysis import Analysis, Finding
 from nadirlab.study.results import METRICS, Results
 
@@ -24,7 +25,7 @@ class Sheet(NamedTuple):
 
     def save(self, path: Path) -> None:
         text = io.StringIO()
-        rows = ([_as_text(entry) for entry in row] for row in self.rows)
+        rows = ([as_text(e) if isinstance(e, str) else e for e in row] for row in self.rows)
         csv.writer(text, lineterminator="\n").writerows([self.columns, *rows])
         write_text(path, text.getvalue())
 
@@ -75,9 +76,3 @@ def _test_entries(analysis: Analysis, finding: Finding, metric: str) -> list[Ent
         *(finding.images or (None, None)),
         *(analysis.results.split, manifest.protocol),
     ]
-
-
-def _as_text(entry: Entry) -> Entry:
-    """A spreadsheet would run a name that starts like a formula."""
-    risky = isinstance(entry, str) and entry.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{entry}" if risky else entry

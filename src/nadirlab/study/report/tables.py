@@ -133,6 +133,8 @@ def classes_table(analysis: Analysis) -> Table:
     references = results.finished(analysis.reference)
     contrasts = [finding.contrast for finding in analysis.comparisons if finding.test.n]
     names = references[0].splits[results.split].per_class if references else {}
+    if not contrasts:
+        return _classes_alone(analysis.reference, references, results.split)
     rows, means = [], {}
     for r, name in enumerate(names):
         row = [name, numbers.percent(fmean(score(name, outcome) for outcome in references))]
@@ -150,7 +152,7 @@ def classes_table(analysis: Analysis) -> Table:
         f"{METRICS[metric]} by class",
         ["Class", analysis.reference, *(contrast.name for contrast in contrasts)],
         rows,
-        note if contrasts else "Percent.",
+        note,
         shades={place: mean / largest for place, mean in means.items()},
     )
 
@@ -162,6 +164,15 @@ def missing_table(results: Results) -> Table:
         seeds[outcome.cell.variant, reason].append(str(outcome.cell.seed))
     rows = [[variant, ", ".join(some), reason] for (variant, reason), some in seeds.items()]
     return Table("Missing results", ["Variant", "Seeds", "State"], rows, words=(0, 1, 2))
+
+
+def _classes_alone(variant: str, outcomes: list[Outcome], split: str) -> Table:
+    seeds = [outcome.splits[split].per_class for outcome in outcomes]
+    rows = [
+        [name, *(numbers.mean_and_sd([s[name][m] for s in seeds if name in s]) for m in METRICS)]
+        for name in (seeds[0] if seeds else [])
+    ]
+    return Table(f"{variant} by class", ["Class", *METRICS.values()], rows, "Percent.")
 
 
 def _costs(outcomes: list[Outcome]) -> list[str]:

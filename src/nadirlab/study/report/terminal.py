@@ -13,6 +13,7 @@ from nadirlab.study.report.tables import Table
 
 def print_report(analysis: Analysis, tables: Sequence[Table]) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
+    console.width = max(console.width, 80)  # any narrower, and digits would be cut off
     console.print(f"\n{analysis.results.manifest.name}", style="bold")
     for warning in wording.warnings(analysis.results):
         console.print(warning, style="yellow")
