@@ -8,7 +8,7 @@ from nadirlab.study.analysis import Analysis
 from nadirlab.study.report import wording
 from nadirlab.study.report.tables import Table
 
-_LONG_NAME = 24  # characters; a longer one would push a LaTeX table off the page
+_LONG_NAME = 24  # bytes; a longer one would push a LaTeX table off the page
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_|$~#]|(?<=\])[(\[:]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX_SIGNS = {
@@ -60,7 +60,8 @@ def markdown(analysis: Analysis, tables: Sequence[Table]) -> str:
 
 
 def latex(analysis: Analysis, tables: Sequence[Table]) -> str:
-    warnings, caption = wording.warnings(analysis.results), wording.caption(analysis.results)
+    caption = wording.caption(analysis.results)
+    warnings = [text for text in wording.warnings(analysis.results) if text not in caption]
     body = "\n".join(_latex_table(table, [*warnings, caption]) for table in filter(None, tables))
     letters = _LATEX_LETTERS if r"\nadirchar" in body else ""
     return f"{_LATEX_OPENING}{letters}\n{body}\n\\nadirend\n"
@@ -71,9 +72,9 @@ def _latex_table(table: Table, context: Sequence[str]) -> str:
 
     def line(row: Sequence[str]) -> str:
         cells = [_latex(c) if i in table.words else _latex_number(c) for i, c in enumerate(row)]
-        if len(row[0]) > _LONG_NAME:
+        if len(row[0].encode()) > _LONG_NAME:
             breakable = re.sub(r"[+.=]", r"\g<0>\\allowbreak{}", cells[0])
-            cells[0] = rf"\parbox[t]{{11em}}{{\raggedright {breakable}\strut}}"
+            cells[0] = rf"\parbox[t]{{12em}}{{\raggedright {breakable}\strut}}"
         return " & ".join(cells) + r" \\"
 
     columns = "".join("l" if i in table.words else "r" for i in range(len(table.header)))

@@ -28,7 +28,7 @@ def warnings(results: Results) -> list[str]:
     if results.split == "val":
         notes.append("Validation scores are optimistic: the checkpoints were chosen on them.")
     if manifest.leaks:
-        notes.append(f"Leak: {_leaks(results)}, so scores may be too high.")
+        notes.append(f"{_leak(results)}.")
     if len({cell.conditions for cell in manifest.cells}) > 1:
         notes.append(
             "The runs differ in data, splits, protocol or budget. Only runs under the same "
@@ -48,17 +48,13 @@ def caption(results: Results) -> str:
         if split in manifest.origins and (split != "test" or results.split == "test")
     ]
     sentences = [
-        f"{manifest.dataset} data, {results.split} split, {manifest.protocol} protocol",
+        f"scores on {manifest.dataset} data, {results.split} split, {manifest.protocol} protocol",
         "; ".join(splits),
         listed(setup),
         f"pretrained weights: {weights}" if weights else "no pretraining",
-        f"leak: {_leaks(results)}" if manifest.leaks else "",
+        _leak(results) if manifest.leaks else "",
     ]
-    return "Scores on " + " ".join(
-        f"{text[0].upper() if i else text[0]}{text[1:]}."
-        for i, text in enumerate(sentences)
-        if text
-    )
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in sentences if text)
 
 
 def listed(setup: Mapping[str, object]) -> str:
@@ -111,7 +107,7 @@ def verdict(analysis: Analysis, finding: Finding) -> str:
     needed = f"{MOST_SEEDS} or more" if test.seeds_needed == MOST_SEEDS else test.seeds_needed
     return (
         f"{change} ({evidence}); {test.n} seeds can detect {size(test.detectable)} points, "
-        f"and a difference of this size would need {needed}."
+        f"and a difference of this size would need {needed} seeds."
     )
 
 
@@ -135,5 +131,6 @@ def why_missing(outcome: Outcome, split: str) -> str:
     return f"no {split} scores" if state == "finished" else state
 
 
-def _leaks(results: Results) -> str:
-    return f"{counted(len(results.manifest.leaks), 'image')} in more than one split"
+def _leak(results: Results) -> str:
+    images = counted(len(results.manifest.leaks), "image")
+    return f"Leak: {images} in more than one split, so scores may be too high"
