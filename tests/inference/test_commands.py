@@ -115,6 +115,12 @@ def test_bad_settings_get_a_message(evaluate, word, message):
         evaluate(word)
 
 
+def test_images_that_the_checkpoint_was_trained_on_are_counted(evaluate, checkpoint, split, capsys):
+    model = replace(checkpoint, info={"trained_on": [split.scenes[1].digest, "another"]})
+    assert evaluate(model=model)["images_trained_on"] == 1
+    assert "trained on 1 of these 3 images" in capsys.readouterr().out
+
+
 def test_outside_code_needs_trust(evaluate, checkpoint):
     modules = {"own": {"_target_": "torch.nn.Identity", "at": ["p5.after"], "enabled": True}}
     foreign = replace(checkpoint, model={**MODEL, "modules": modules})

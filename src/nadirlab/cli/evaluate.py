@@ -55,9 +55,16 @@ def run(config: DictConfig) -> None:
         "tiling": asdict(model.tiling),
         "postprocess": model.postprocess,
         "best_f1_score": mistakes.min_score,
+        "images_trained_on": sum(scene.digest in model.trained_on for scene in split.scenes),
     }
     write_metrics(output / "metrics.json", scores, split, about)
     print_scores(scores, split, found)
+    if about["images_trained_on"]:
+        print(
+            f"LEAK: the checkpoint was trained on {about['images_trained_on']:,} of these "
+            f"{len(truth):,} images, which flatters the scores. Give the data.* settings that it "
+            "was trained with, and split=report."
+        )
     pictures.write_pictures(output, split.scenes, split.classes, scores, matches, mistakes)
     print(f"Wrote metrics.json, detections.csv and the pictures to {output}")
 

@@ -1,19 +1,19 @@
-"""Opening a checkpoint: its network, with its own tiling, classes and post-processor."""
+"""Opening a checkpoint or an exported model, with its own tiling, classes and post-processor."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import torch
-
+from nadirlab.data.layout import files_in
 from nadirlab.data.windows import Tiling
 from nadirlab.errors import UserError
-from nadirlab.inference.network import TorchNetwork
+from nadirlab.inference.runtimes import open_onnx, open_openvino
 from nadirlab.inference.scenes import Network
-from nadirlab.models.checkpoint import Checkpoint
 from nadirlab.postprocess import Postprocessor, build_postprocessor
 from nadirlab.postprocess.topk import TopK
+
+EXPORTED = {".onnx": open_onnx, ".xml": open_openvino}
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Model:
     classes: Sequence[str]
     postprocessor: Postprocessor
     postprocess: dict[str, Any]  # the settings that it was built from
+    info: dict[str, Any] = field(default_factory=dict)  # what training noted in the checkpoint
 
 
 def load_model(
@@ -33,22 +34,31 @@ def load_model(
     trust: bool = False,
 ) -> Model:
     """What is left as None is the checkpoint's own. `trust` allows code from outside nadirlab."""
-    checkpoint = Checkpoint.load(path)
-    spec = dict(postprocess or checkpoint.postprocess)
-    floors = min_score, spec.get("min_score"), checkpoint.postprocess.get("min_score")
+    path = find_model(path)
+    if opener := EXPORTED.get(path.suffix.lower()):
+        network, card = opener(path, str(device))
+    else:
+        from nadirlab.inference.network import open_checkpoint  # only this back end needs PyTorch
+
+        network, card = open_checkpoint(path, device, trust)
+    spec = dict(postprocess or card.postprocess)
+    floors = min_score, spec.get("min_score"), card.postprocess.get("min_score")
     spec["min_score"] = next((floor for floor in floors if floor is not None), TopK.min_score)
-    postprocessor = build_postprocessor(spec, checkpoint.step)
-    network = TorchNetwork(checkpoint.build(trust).fused().to(_device(device)))
-    return Model(network, checkpoint.tiling, checkpoint.classes, postprocessor, spec)
+    postprocessor = build_postprocessor(spec, card.step)
+    return Model(network, card.tiling, card.classes, postprocessor, spec, card.info)
 
 
-def _device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0]
+def find_model(path: Path) -> Path:
+    """A run's or an export's folder stands for the one model in it, and a .bin for its .xml."""
+    if path.is_dir():
+        models = files_in(path, EXPORTED, deep=False) + list(path.glob("best.ckpt"))
+        if len(models) != 1:
+            names = ", ".join(model.name for model in models) or "no model"
+            raise UserError(f"{path} holds {names}. Set checkpoint= to one .ckpt, .onnx or .xml.")
+        return models[0]
+    if not path.exists():
         raise UserError(
-            f"device={name} cannot be used ({cause}). Use auto, cpu, cuda, cuda:N or mps."
-        ) from None
+            f"There is no checkpoint file at {path}. Give a best.ckpt, or an exported model."
+        )
+    paired = path.suffix == ".bin" and path.with_suffix(".xml").exists()
+    return path.with_suffix(".xml") if paired else path

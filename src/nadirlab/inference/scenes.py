@@ -141,4 +141,4 @@ def _map_back(found: Detections, tile: _Tile) -> Detections:
 def place(found: Detections, window: Window) -> Detections:
     """From a window's pixels to its scene's. What lies in the padding is cut off."""
     inside = boxes.shift(boxes.clip(found.boxes, window.width, window.height), window.x, window.y)
-    return Detections(inside, found.scores, found.labels)[(boxes.sizes(inside) > 0).all(axis=1)]
+    return Detections(inside, found.scores, found.labels)[boxes.sizes(inside).min(axis=1) > 0]

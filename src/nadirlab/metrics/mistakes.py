@@ -50,8 +50,8 @@ def find_mistakes(
     differ = true[objects] != detected[rows]
     objects, rows = objects[differ], rows[differ]
     np.add.at(confusion, (true[objects], detected[rows]), 1)
-    np.add.at(confusion, (np.delete(true, objects), background), 1)
-    np.add.at(confusion, (background, np.delete(detected, rows)), 1)
+    np.add.at(confusion[:, background], np.delete(true, objects), 1)
+    np.add.at(confusion[background], np.delete(detected, rows), 1)
     return Mistakes(floor, missed, false, confusion)
 
 

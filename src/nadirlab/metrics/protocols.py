@@ -32,7 +32,8 @@ class Protocol:
             return objects.boxes
         if objects.polygons is None:
             return np.trunc(objects.boxes)
-        return np.trunc(np.hstack([objects.polygons.min(axis=1), objects.polygons.max(axis=1)]))
+        corners = np.trunc(objects.polygons)
+        return np.hstack([corners.min(axis=1), corners.max(axis=1)])
 
 
 # Spelled as the reference programs spell them: their rounding errors decide exact recalls.
