@@ -48,6 +48,7 @@ def run(config: DictConfig) -> None:
     matches = match(truth, found, len(split.classes), protocol)
     scores = summarise(matches, len(truth), split.classes, protocol)
     mistakes = find_mistakes(truth, found, matches, protocol)
+    trained_on = set(model.info.get("trained_on", ()))
     about = {
         "dataset": config.data.name,
         "split": config.split,
@@ -55,7 +56,7 @@ def run(config: DictConfig) -> None:
         "tiling": asdict(model.tiling),
         "postprocess": model.postprocess,
         "best_f1_score": mistakes.min_score,
-        "images_trained_on": sum(scene.digest in model.trained_on for scene in split.scenes),
+        "images_trained_on": sum(scene.digest in trained_on for scene in split.scenes),
     }
     write_metrics(output / "metrics.json", scores, split, about)
     print_scores(scores, split, found)
