@@ -93,6 +93,7 @@ def test_the_csv_files_hold_exact_scores_and_scipys_tests(report, tmp_path):
     ]
     assert [float(row["value"]) for row in kept] == values["st"]
     assert len(comparisons) == 7 * 4
+    assert "st is swin; cbst is swin + cbam;" in printed
     for row in comparisons[:7]:
         expected = stats.ttest_rel(values[row["variant"]], values["baseline"])
         low, high = expected.confidence_interval()
@@ -130,6 +131,10 @@ def test_one_seed_or_no_variance_is_not_testable(report, tmp_path, values):
     assert "+10.00 not testable" in printed
     row = rows(tmp_path / "comparisons.csv")[0]
     assert [row[key] for key in ("t", "p", "p_holm", "ci_low")] == [""] * 4
+
+
+def test_a_detectable_difference_beyond_the_scale_is_not_quoted(report):
+    assert "2 seeds are too few to tell" in report({"baseline": [0.1, 0.6], "new": [0.5, 0.4]})
 
 
 def test_a_tiny_difference_does_not_read_as_zero(report):

@@ -41,7 +41,7 @@ def _workspace(manifest: Manifest, project: str, entity: str) -> Any:
 
     tables = ["verdicts", "scores", "comparisons", "effects", "classes"]
     by_variant: dict[str, Any] = {"groupby": panels.Config("variant"), "groupby_aggfunc": "mean"}
-    sections = {
+    sections: dict[str, list[Any]] = {
         "Tables": [panels.WeavePanelSummaryTable(table_name=f"tables/{name}") for name in tables],
         "Plots": [
             panels.MediaBrowser(media_keys=[f"plots/{name}"], num_columns=1)
@@ -62,7 +62,7 @@ def _workspace(manifest: Manifest, project: str, entity: str) -> Any:
         name=manifest.name,
         entity=entity,
         project=project,
-        sections=[ws.Section(name, list(shown), is_open=True) for name, shown in sections.items()],
+        sections=[ws.Section(name, shown, is_open=True) for name, shown in sections.items()],
         settings=ws.WorkspaceSettings(max_runs=len(manifest.cells) + 1),
         runset_settings=ws.RunsetSettings(
             # The library's own filter objects do not escape quotes.

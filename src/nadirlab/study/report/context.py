@@ -1,10 +1,10 @@
 """Scores from elsewhere, shown beside the study's and kept out of its tests."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from nadirlab.data.text import read_json
 from nadirlab.errors import UserError
 from nadirlab.study.report import numbers, wording
 from nadirlab.study.report.tables import Table
@@ -28,7 +28,7 @@ def outside_table(results: Results, outside: Sequence[Path]) -> Table:
             faults.append("other images or labels")
         if record.get("protocol") != manifest.protocol:
             faults.append(f"{record.get('protocol', 'unknown')} protocol")
-        telling = name not in (None, "detections") and names.count(name) == 1
+        telling = name not in (None, "", "detections") and names.count(name) == 1
         label = name if telling else file.resolve().parent.name
         scores = [numbers.percent(record[metric]) for metric in METRICS]
         rows.append([str(label), *scores, f"no: {', '.join(faults)}" if faults else "yes"])
@@ -66,14 +66,14 @@ def _published_table(results: Results, paper: Mapping[str, Any], metric: str) ->
 
 
 def _read_metrics(path: Path) -> dict[str, Any]:
+    record = read_json(path)
     try:
-        record = json.loads(path.read_bytes())
         fractions = all(0 <= record[metric] <= 1 for metric in METRICS)
-    except (ValueError, KeyError, TypeError):
+    except (KeyError, TypeError):
         fractions = False
     if not fractions:
         raise UserError(
-            f"{path} does not hold {', '.join(METRICS)} as fractions in JSON. Give the "
+            f"{path} does not hold {', '.join(METRICS)} as fractions. Give the "
             "metrics.json that `nadirlab score` or `nadirlab evaluate` wrote."
         )
     return dict(record)

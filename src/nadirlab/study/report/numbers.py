@@ -31,7 +31,7 @@ def points(value: float | None) -> str:
 
 def size(value: float | None) -> str:
     """A difference without its sign."""
-    return points(value).lstrip("+-")
+    return ">100" if value and abs(value) > 1 else points(value).lstrip("+-")
 
 
 def interval(ends: tuple[float, float] | None) -> str:

@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from nadirlab.study.analysis import Analysis, Finding
+from nadirlab.study.report.numbers import interval, points
 from nadirlab.study.results import METRICS, Results
 from nadirlab.study.runs import Run
 
@@ -90,8 +91,16 @@ def _forest_panel(axes: Axes, findings: Sequence[Finding]) -> None:
             axes.plot(100 * test.mean, row, "o", color=colour, ms=6)
     axes.set_yticks(range(len(findings)), [_wrapped(f.contrast.name, 32) for f in findings])
     axes.set_ylim(len(findings) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
+    # In figures too, since a post-processor's interval can be narrower than its dot.
+    figures = [
+        f"{points(test.mean)}  {interval(test.interval) if test.interval else 'not testable'}"
+        for _, test, _ in findings
+    ]
+    right = axes.secondary_yaxis("right")
+    right.set_yticks(range(len(findings)), figures, color=_GREY)
+    for side, holder in (("left", axes), ("right", right)):
+        holder.tick_params(axis="y", length=0)
+        holder.spines[side].set_visible(False)
     axes.grid(axis="x")
     axes.set_axisbelow(True)
 
@@ -151,6 +160,7 @@ def _curves(analysis: Analysis) -> Figure | None:
         axes.set(xlabel="Epoch", ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         axes.grid()
+        axes.set_axisbelow(True)
     low, high = validation.get_ylim()
     validation.set_ylim(max(low, -0.02 * max(high, 1)), max(high, 1))
     labels = [_wrapped(variant, 26) for variant in keys]

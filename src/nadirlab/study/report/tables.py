@@ -50,6 +50,13 @@ def scores_table(results: Results) -> Table:
     ]
     several = any(len(results.finished(variant)) > 1 for variant in results.variants)
     note = "Percent, mean ± sd over seeds." if several else "Percent."
+    unclear = [
+        f"{variant} is {' + '.join(on)}"
+        for variant, on in results.switches.items()
+        if on and sorted(variant.split("+")) != sorted(on)
+    ]
+    if unclear:
+        note += f" In modules, {'; '.join(unclear)}."
     return Table("Scores", ["Variant", "Seeds", *METRICS.values()], rows, note)
 
 

@@ -105,9 +105,11 @@ def verdict(analysis: Analysis, finding: Finding) -> str:
             )
         return f"{change} ({evidence}, {test.n} seeds){doubt}."
     needed = f"{MOST_SEEDS} or more" if test.seeds_needed == MOST_SEEDS else test.seeds_needed
+    possible = test.detectable is not None and test.detectable < 1
+    reach = f"can detect {size(test.detectable)} points" if possible else "are too few to tell"
     return (
-        f"{change} ({evidence}); {test.n} seeds can detect {size(test.detectable)} points, "
-        f"and a difference of this size would need {needed} seeds."
+        f"{change} ({evidence}); {test.n} seeds {reach}, and a difference of this size would "
+        f"need {needed} seeds."
     )
 
 
