@@ -67,10 +67,11 @@ class DetectionModule(LightningModule):
             torch.nn.utils.clip_grad_norm_(learned, gradient_clip_val, foreach=True)
 
     def on_train_start(self) -> None:
-        self._network: Callable[[Tensor], Any] = self.detector
+        # A function, since a module would be saved a second time.
+        self._network: Callable[[Tensor], Any] = self.detector.forward
         if self.compiled:
             mode = "reduce-overhead" if self.recipe.accumulation() == 1 else None
-            self._network = torch.compile(self.detector, mode=mode, dynamic=False)
+            self._network = torch.compile(self._network, mode=mode, dynamic=False)
         self._live, self._averaged = (
             [t for t in model.state_dict().values() if t.is_floating_point()]
             for model in (self.detector, self.average)
