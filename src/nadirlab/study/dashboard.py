@@ -20,8 +20,8 @@ def save_workspace(manifest: Manifest, project: str, entity: str | None) -> str:
 
     if not logged_in():
         raise UserError(
-            "A dashboard is built on W&B's server. Run `wandb login`, and upload any offline runs "
-            "with `wandb sync`. The study's report.html needs no account."
+            "A dashboard is built on W&B's server. Run `wandb login`, unset WANDB_MODE, and "
+            "upload any offline runs with `wandb sync`. The study's report.html needs no account."
         )
     try:
         api = wandb.Api()
