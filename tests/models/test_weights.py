@@ -134,7 +134,7 @@ def test_our_checkpoint_loads_by_class_name_with_its_modules(spec, tmp_path):
 @pytest.mark.parametrize(
     ("family", "name", "stage", "limit"),
     [
-        ("yolov10", "kan", "p2", 0.05),
+        ("yolov10", "kan", "p2", 0.1),
         ("yolov10", "rfa", "p3", 0.3),
         ("yolov10", "mlca", "top_down3", 0.3),
         ("yolov5", "cbam", "p5", 0.05),

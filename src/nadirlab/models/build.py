@@ -2,7 +2,7 @@
 
 import hashlib
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,7 +18,10 @@ from nadirlab.models.yolov10 import network as yolov10
 
 Module = TypeVar("Module", bound=nn.Module)
 
-FAMILIES = {"yolov5": (yolov5.YOLOv5, yolov5.SCALES), "yolov10": (yolov10.YOLOv10, yolov10.SCALES)}
+FAMILIES: dict[str, tuple[type[Detector], Collection[str]]] = {
+    "yolov5": (yolov5.YOLOv5, yolov5.SCALES),
+    "yolov10": (yolov10.YOLOv10, yolov10.SCALES),
+}
 
 
 class ModuleSpec(NamedTuple):

@@ -71,7 +71,8 @@ class Checkpoint:
                 if not isinstance(content.get(name), kind):
                     raise TypeError(f"its '{name}' is not a {kind.__name__}")
             values = {name: content[name] for name in FIELDS}
-            return cls(**values | {"tiling": Tiling(**content["tiling"])})
+            values["tiling"] = Tiling(**values["tiling"])
+            return cls(**values)
         except TypeError as error:
             raise UserError(f"{path} is damaged: {error}. Copy or train it again.") from error
 

@@ -21,4 +21,5 @@ def ciou(first: Tensor, second: Tensor) -> Tensor:
     angle = torch.atan(w2 / (h2 + EPSILON)) - torch.atan(w1 / (h1 + EPSILON))
     aspect = 4 / math.pi**2 * angle.square()
     weight = (aspect / (1 - iou + aspect + EPSILON)).detach()
-    return iou - distance / diagonal - weight * aspect
+    complete: Tensor = iou - distance / diagonal - weight * aspect
+    return complete

@@ -23,8 +23,8 @@ class Stage(Block):
         self.inputs, self.outputs, self.stride = inputs, outputs, stride
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.after(self.block(x))
-        return x
+        y: Tensor = self.after(self.block(x))
+        return y
 
 
 def join_upsampled(coarse: Tensor, fine: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ class CBAM(Block):
 
     def forward(self, x: Tensor) -> Tensor:
         pooled = torch.stack([x.mean((2, 3)), x.amax((2, 3))], 1)  # Eq. 1 and 2
-        gate = self.expand(self.reduce(pooled).relu()).sum(1).sigmoid()  # Eq. 3
+        gate = torch.sigmoid(self.expand(self.reduce(pooled).relu()).sum(1))  # Eq. 3
         x = x * gate[:, :, None, None]  # Eq. 4
         pooled = torch.stack([x.mean(1), x.amax(1)], 1)  # Eq. 5 and 6
         return x * torch.sigmoid(self.spatial(pooled))  # Eq. 7

@@ -39,7 +39,8 @@ def _by_pixel(function: Callable[..., Tensor], width: int, *maps: Tensor) -> Ten
     """Apply a function of (pixels, channels) rows, giving a map of `width` channels."""
     batch, _, height, columns = maps[0].shape
     rows = [each.permute(0, 2, 3, 1).flatten(0, 2) for each in maps]
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or not rows[0].is_cpu:
+    tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    if torch.compiler.is_compiling() or tracing or not rows[0].is_cpu:
         result = function(*rows)
     else:
         result = rows[0].new_empty(len(rows[0]), width)

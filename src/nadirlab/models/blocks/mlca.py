@@ -24,7 +24,7 @@ def _resize(x: Tensor, height: int, width: int) -> Tensor:
     rows = _averaging(x.shape[1], height, x).expand(x.shape[0], -1, -1) @ x.flatten(2)
     rows = rows.reshape(-1, *x.shape[2:])
     cells = _averaging(x.shape[2], width, x).expand(rows.shape[0], -1, -1) @ rows
-    return cells.unflatten(0, (-1, height))
+    return cells.view(-1, height, width, x.shape[3])
 
 
 class MLCA(Block):

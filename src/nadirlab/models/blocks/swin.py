@@ -47,8 +47,8 @@ class WindowAttention(nn.Module):
         weights = (logits.unflatten(0, (batch, -1)) + bias).softmax(-1).flatten(0, 1)
         mixed = (weights @ value).transpose(1, 2).reshape(batch, rows, columns, side, -1)
         mixed = mixed.transpose(2, 3).reshape(batch, rows * side, columns * side, channels)
-        x = self.proj(mixed[:, top : top + height, left : left + width].contiguous())
-        return x
+        y: Tensor = self.proj(mixed[:, top : top + height, left : left + width].contiguous())
+        return y
 
     def _margins(self, length: int) -> tuple[int, int]:
         before = -self.shift % self.window if length > self.window else 0
@@ -65,9 +65,9 @@ class SwinLayer(nn.Module):
         self.reduce = nn.Linear(hidden, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x + self.attention(self.norm1(x))
-        x = x + self.reduce(F.gelu(self.expand(self.norm2(x))))
-        return x
+        x = torch.add(x, self.attention(self.norm1(x)))
+        y: Tensor = self.reduce(F.gelu(self.expand(self.norm2(x))))
+        return x + y
 
 
 class SwinPair(Block):
@@ -88,5 +88,5 @@ class SwinPair(Block):
         self.shifted = SwinLayer(channels, heads, window, window // 2, hidden)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.shifted(self.plain(x.permute(0, 2, 3, 1).contiguous()))
-        return x.permute(0, 3, 1, 2)
+        y: Tensor = self.shifted(self.plain(x.permute(0, 2, 3, 1).contiguous()))
+        return y.permute(0, 3, 1, 2)

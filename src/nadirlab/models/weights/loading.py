@@ -64,8 +64,10 @@ def load_weights(detector: Detector, source: str | Path, classes: Sequence[str])
     ]
     if layers := {_layer(name): None for name in missing if not OUTPUT.fullmatch(name)}:
         lines.append(f"Left at random values, having no match in the file: {', '.join(layers)}.")
-    if unused := {_layer(name): None for name in pretrained.state if name not in own}:
-        lines.append(f"In the file but not in this model: {', '.join(unused)}.")
+    replaced = tuple(f"{path}." for path in new)
+    unused = [name for name in pretrained.state if not (name in own or name.startswith(replaced))]
+    if layers := dict.fromkeys(map(_layer, unused)):
+        lines.append(f"In the file but not in this model: {', '.join(layers)}.")
     return "\n".join(lines)
 
 

@@ -55,7 +55,7 @@ class Head(nn.Module):
 
 def distances(sides: Tensor) -> Tensor:
     """(..., 4 × BINS) logits as (..., 4) expected distances from the cell's centre, in strides."""
-    chances = sides.float().unflatten(-1, (4, BINS)).softmax(-1)
+    chances = torch.unflatten(sides.float(), -1, (4, BINS)).softmax(-1)
     return (chances * torch.arange(BINS, dtype=chances.dtype, device=sides.device)).sum(-1)
 
 

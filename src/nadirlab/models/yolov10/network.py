@@ -1,6 +1,7 @@
 """The backbone, the neck and the whole detector."""
 
 import copy
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -26,7 +27,7 @@ class Scale(NamedTuple):
     large_kernel: bool = False
 
     def stage(self, name: str, inputs: int, outputs: int, residual: bool = False) -> Stage:
-        unit: partial[nn.Module] = partial(Bottleneck, first_kernel=3, residual=residual)
+        unit: Callable[[int], nn.Module] = partial(Bottleneck, first_kernel=3, residual=residual)
         if name in self.compact:
             unit = partial(CIB, large_kernel=self.large_kernel)
         repeats = self.depth * (2 if name in ("p3", "p4") else 1)
