@@ -8,6 +8,7 @@ from typing import Any
 from nadirlab.data.layout import files_in
 from nadirlab.data.windows import Tiling
 from nadirlab.errors import UserError
+from nadirlab.inference.card import Card
 from nadirlab.inference.runtimes import open_onnx, open_openvino
 from nadirlab.inference.scenes import Network
 from nadirlab.postprocess import Postprocessor, build_postprocessor
@@ -38,9 +39,18 @@ def load_model(
     if opener := EXPORTED.get(path.suffix.lower()):
         network, card = opener(path, str(device))
     else:
-        from nadirlab.inference.network import open_checkpoint  # only this back end needs PyTorch
+        from nadirlab.inference.checkpoints import open_checkpoint  # this alone needs PyTorch
 
         network, card = open_checkpoint(path, device, trust)
+    return assemble(network, card, postprocess, min_score)
+
+
+def assemble(
+    network: Network,
+    card: Card,
+    postprocess: Mapping[str, Any] | None = None,
+    min_score: float | None = None,
+) -> Model:
     spec = dict(postprocess or card.postprocess)
     floors = min_score, spec.get("min_score"), card.postprocess.get("min_score")
     spec["min_score"] = next((floor for floor in floors if floor is not None), TopK.min_score)

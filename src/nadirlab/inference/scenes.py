@@ -29,7 +29,7 @@ class Source(Protocol):
     def height(self) -> int: ...
 
     def read(self, window: Window) -> Image | None:
-        """The window's pixels, or None to skip a window that holds no data."""
+        """The window's pixels, perhaps reduced, or None to skip a window that holds no data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +127,8 @@ def _batches(
                 tiles, finished = [], []
             if (pixels := source.read(window)) is not None:
                 # A copy, since a view would keep the whole decoded scene alive.
-                tiles.append(_Tile(job, window, rescale(pixels, scale).copy()))
+                zoom = scale * max(window[2:]) / max(pixels.shape[:2])
+                tiles.append(_Tile(job, window, rescale(pixels, zoom).copy()))
         finished.append(job)
     yield tiles, finished
 

@@ -1,14 +1,20 @@
 """COCO results: a JSON list of {image_id, category_id, score, bbox: [x, y, width, height]}."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from nadirlab.boxes import sizes
 from nadirlab.data.loading import Split
 from nadirlab.data.text import read_json
 from nadirlab.errors import UserError
+from nadirlab.files import atomic
 from nadirlab.inference.formats.rows import Rows
+from nadirlab.types import Detections
 
 
 def read_coco(path: Path, split: Split, first_category: int | None = None) -> Rows:
@@ -69,3 +75,22 @@ def _named(where: str, result: Mapping[str, Any], key: str, names: Mapping[str, 
 
 def _text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def write_coco(path: Path, found: Mapping[str, Detections], classes: Sequence[str]) -> None:
+    """`image_id` is the image's name, as a number if all are numbers. Categories count from 1."""
+    numbers = {name: int(name) for name in found if re.fullmatch(r"[0-9]{1,15}", name)}
+    ids = numbers if len(set(numbers.values())) == len(found) else {}
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        file.write("[")
+        separator = "\n"
+        for name, part in found.items():
+            corners = part.boxes.astype(np.float64)
+            bboxes = np.hstack([corners[:, :2], sizes(corners)]).round(3).tolist()
+            for bbox, score, label in zip(bboxes, part.scores, part.labels.tolist(), strict=True):
+                result: dict[str, Any] = {"image_id": ids.get(name, name), "file_name": name}
+                result |= {"category_id": label + 1, "category_name": classes[label]}
+                result |= {"score": float(str(score)), "bbox": bbox}
+                file.write(separator + json.dumps(result, ensure_ascii=False))
+                separator = ",\n"
+        file.write("\n]\n")
