@@ -15,10 +15,11 @@ from nadirlab.data.windows import Tiling
 from nadirlab.inference.formats.table import COLUMNS
 from nadirlab.inference.network import TorchNetwork
 from nadirlab.inference.scenes import detect_scenes
-from nadirlab.metrics.scoring import METRICS, score
+from nadirlab.metrics.scoring import score
 from nadirlab.models.build import build_detector
 from nadirlab.models.checkpoint import Checkpoint
 from nadirlab.postprocess import build_postprocessor
+from nadirlab.types import METRICS
 
 DATA = ["data=generated", "data.size=128", "data.train=4", "data.val=2", "data.test=3"]
 MODEL = {"family": "yolov5", "scale": "n", "weights": None, "modules": {}}

@@ -4,7 +4,7 @@ import weakref
 import numpy as np
 import PIL.Image
 import pytest
-from scipy import ndimage
+from tests.inference.planted import BOXES, Spotter, picture
 
 from nadirlab.data.windows import Tiling
 from nadirlab.errors import UserError
@@ -12,32 +12,6 @@ from nadirlab.inference import scenes as module
 from nadirlab.inference.scenes import ImageSource, detect_scenes, detect_sources
 from nadirlab.postprocess.topk import TopK
 from nadirlab.types import Objects, Scene
-
-BOXES = [[8, 8, 24, 40], [88, 40, 112, 56], [40, 100, 232, 140], [284, 184, 300, 200]]
-
-
-class Spotter:
-    """Stands in for a network: it boxes white patches, and imagines one thing in the padding."""
-
-    def __init__(self):
-        self.batches = []
-
-    def __call__(self, images):
-        self.batches.append(len(images))
-        boxes, scores = np.zeros((len(images), 9, 4), "f4"), np.zeros((len(images), 9, 1), "f4")
-        for i, image in enumerate(images):
-            for j, (y, x) in enumerate(ndimage.find_objects(ndimage.label(image[..., 0] > 200)[0])):
-                boxes[i, j], scores[i, j] = (x.start, y.start, x.stop, y.stop), 0.8
-            if image[-1, -1, 0] == 114:
-                boxes[i, -1], scores[i, -1] = np.array([-2, -2, 0, 0]) + len(image), 0.9
-        return boxes, scores
-
-
-def picture(boxes=BOXES, width=300, height=200):
-    image = np.zeros((height, width, 3), np.uint8)
-    for x0, y0, x1, y1 in boxes:
-        image[y0:y1, x0:x1] = 255
-    return image
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,8 @@ def _check(config: DictConfig) -> Path:
             "int8=true needs format=openvino, and data= (with data.root=) to calibrate on: "
             "the data that the model was trained on."
         )
+    if not isinstance(config.calibration, int) or config.calibration < 1:
+        raise UserError(f"calibration is {config.calibration!r}; use a whole number from 1 up.")
     for module in ("onnxscript", RUNTIMES[config.format], *["nncf"] * bool(config.int8)):
         require(module, "deploy", "Exporting")
     source = find_model(Path(str(config.checkpoint)))

@@ -1,6 +1,7 @@
 """Finding the files to predict on, naming them, and choosing each one's reader."""
 
 import contextlib
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -21,6 +22,8 @@ PICTURE = ".detections.jpg"  # how our pictures end, so that no later run takes 
 _RASTER_ONLY = {".jp2", ".vrt"}
 _GEO_TAGS = {33550, 33922, 34264, 34735, 42113}  # scale, tie points, matrix, system, nodata
 _MOST_DECODED = 2**26  # pixels; a larger image is read by window
+# Pillow would print an error for each TIFF with more bands than it reads, which rasterio takes.
+logging.getLogger("PIL.TiffImagePlugin").setLevel(logging.CRITICAL)
 
 
 def find_scenes(source: Path) -> dict[str, Path]:
@@ -28,6 +31,8 @@ def find_scenes(source: Path) -> dict[str, Path]:
     if not source.exists():
         raise UserError(f"{source} does not exist. Set source= to an image or a folder.")
     if not source.is_dir():
+        if source.name.endswith(PICTURE):  # and a run may replace it
+            raise UserError(f"{source} is a picture of detections. Set source= to its scene.")
         return {stem(source): source}
     suffixes = SUFFIXES | {".jp2"}  # a .vrt would repeat the tiles beside it
     names = {f: stem(f) for f in files_in(source, suffixes) if not f.name.endswith(PICTURE)}
@@ -64,6 +69,12 @@ def _needs_rasterio(path: Path, bands: Sequence[int] | None) -> bool:
     try:
         facts = measure_image(path)
     except UserError as error:
+        if suffix not in SUFFIXES | _RASTER_ONLY:
+            raise UserError(
+                f"{path} is in none of the formats that are read "
+                f"({', '.join(sorted(SUFFIXES | _RASTER_ONLY))}). Convert it, as with "
+                "`gdal_translate`."
+            ) from error
         # Too deep, too large or with many bands. What is merely broken has Pillow's message.
         return suffix in {".tif", ".tiff", *_RASTER_ONLY} or error.__cause__ is None
     with contextlib.suppress(OSError), PIL.Image.open(path) as image:

@@ -9,15 +9,12 @@ import numpy as np
 
 from nadirlab.data.images import read_image
 from nadirlab.data.windows import Tiling, crop, pad, rescale
-from nadirlab.errors import UserError
 from nadirlab.inference.extras import require
 from nadirlab.types import Image, Scene
 
 
 def calibration_windows(scenes: Sequence[Scene], tiling: Tiling, count: int) -> list[Image]:
     """Network inputs drawn evenly from all the scenes' windows. Always the same ones."""
-    if not isinstance(count, int) or count < 1:
-        raise UserError(f"calibration is {count!r}; use a whole number from 1 up.")
     windows = [(scene, w) for scene in scenes for w in tiling.windows(scene.width, scene.height)]
     chosen = np.sort(np.random.default_rng(0).permutation(len(windows))[:count])
     inputs = []
