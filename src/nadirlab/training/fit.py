@@ -16,12 +16,13 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from nadirlab.data.photometric import Photometric
 from nadirlab.data.samples import Samples
 from nadirlab.data.windows import Tiling
+from nadirlab.inference.resolution import scene_sides
 from nadirlab.metrics.metric import DetectionMetric
 from nadirlab.models.build import build_detector
 from nadirlab.models.checkpoint import Checkpoint
 from nadirlab.training.clock import Clock, TimedClock
 from nadirlab.training.data import DetectionData
-from nadirlab.training.hardware import choose_precision
+from nadirlab.training.hardware import choose_precision, keep_freed_memory
 from nadirlab.training.module import DetectionModule
 from nadirlab.training.recipe import Recipe
 from nadirlab.training.recorder import AtomicCheckpointIO, Recorder, RunFiles
@@ -74,7 +75,8 @@ def fit(
         detector, recipe, clock, tiling, postprocess, metric, seed, resources.compiled
     )
 
-    seen = {"trained_on": sorted({scene.digest for scene in dataset.splits["train"]})}
+    scenes = dataset.splits["train"]
+    seen = {"trained_on": sorted({s.digest for s in scenes}), "scene_sides": scene_sides(scenes)}
     template = Checkpoint(settings["model"], classes, tiling, postprocess, 0, {}, seen)
     recorder = Recorder(files, template, resources.save_every_s, on_row)
     trainer = _trainer(options, resources, recorder)
@@ -140,7 +142,7 @@ def _trainer(options: Mapping[str, Any], resources: Resources, recorder: Recorde
 
 
 class _Manners(Callback):
-    """Undoes what Lightning does to each training process."""
+    """Sets up each training process, partly against what Lightning does to it."""
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
@@ -153,6 +155,7 @@ class _Manners(Callback):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self.quieten()
+        keep_freed_memory()
         torch.set_num_threads(self.threads)  # sums depend on the number of threads
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
         self.on_sigterm = signal.getsignal(signal.SIGTERM)

@@ -1,8 +1,12 @@
 """What the machine at hand can do."""
 
+import ctypes
+import platform
 from functools import cache
 
 import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 @cache
@@ -25,3 +29,11 @@ def choose_precision(wanted: str | int, accelerator: str) -> str | int:
     if has_bfloat16(torch.device(accelerator)):
         return "bf16-mixed"
     return "16-mixed" if accelerator == "cuda" else "32-true"
+
+
+def keep_freed_memory() -> None:
+    """glibc hands a step's activations back to the system, and the next step faults them in."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)

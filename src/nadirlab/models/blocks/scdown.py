@@ -1,5 +1,6 @@
 """Spatial-channel decoupled downsampling (Wang et al., YOLOv10, 2024)."""
 
+import torch
 from torch import Tensor
 
 from nadirlab.models.blocks.block import Block
@@ -13,4 +14,9 @@ class SCDown(Block):
         self.cv2 = depthwise(outputs, stride=2, linear=True)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.cv2(self.cv1(x))
+        x = self.cv1(x)
+        if x.is_cpu and x.dtype == torch.bfloat16:
+            # oneDNN has no fast bfloat16 gradient for it: a tenth of a nano model's step.
+            with torch.autocast("cpu", enabled=False):
+                return self.cv2(x.to(self.cv2.conv.weight.dtype)).bfloat16()
+        return self.cv2(x)
