@@ -17,7 +17,7 @@ from nadirlab.data.windows import PADDING, Tiling
 from nadirlab.errors import UserError
 from nadirlab.types import Objects, Scene, Window
 
-STRONG = Augmentation(1, 0.5, 0.1, (0.015, 0.7, 0.4), 0.5, True)
+STRONG = Augmentation(1, 0.5, 0.5, 0.1, (0.015, 0.7, 0.4), 0.5, True)
 
 
 def painted(channel, box, width=96, height=64):
@@ -53,6 +53,15 @@ def test_boxes_follow_their_pixels(seed, mosaic):
             np.testing.assert_allclose(boxes, [drawn], atol=0.6)
         else:
             assert sample.ignored[sample.labels == channel].all()
+
+
+@given(st.integers(0, 2**32), st.integers(0, 88), st.integers(0, 88))
+def test_a_focused_mosaic_shows_each_windows_object_and_no_padding(seed, x, y):
+    parts = [painted(0, (x, y, x + 8, y + 8), height=96)] * 4
+    sample = Augmentation(focus=1)(parts, 96, np.random.default_rng(seed))
+    assert len(sample.boxes) == 4 and not sample.ignored.any()
+    assert (sample.boxes[:, 2:] - sample.boxes[:, :2] >= 7.5).all()
+    assert not sample.image[..., 1].any()
 
 
 def test_no_augmentation_only_pads():

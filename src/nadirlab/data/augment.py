@@ -13,6 +13,7 @@ from nadirlab.types import Bools, Floats, Image, Ints
 
 MIN_SIDE = 2  # pixels; a box that is cut or shrunk to less is ignored
 MAX_ASPECT = 100
+_BEFORE = np.array([(1, 1), (0, 1), (1, 0), (0, 0)])  # a mosaic's parts that are left, and above
 
 
 class Sample(NamedTuple):
@@ -25,6 +26,7 @@ class Sample(NamedTuple):
 @dataclass(frozen=True)
 class Augmentation:
     mosaic: float = 0.0  # chance that four windows are joined
+    focus: float = 0.0  # chance that a mosaic shows an object of each window, not its corner
     scale: float = 0.0  # the zoom is uniform in 1 ± scale
     translate: float = 0.0  # as a share of the side
     hsv: Sequence[float] = (0.0, 0.0, 0.0)  # largest relative change of each
@@ -49,14 +51,17 @@ class Augmentation:
         middle = size * (0.5 + rng.uniform(-self.translate, self.translate, 2))
         extents = np.array([part.image.shape[1::-1] for part in parts]) * zoom
         if len(parts) == 1:
-            reach = size * zoom / 2
-            origins = middle[None] - reach
+            low, high = middle - size * zoom / 2, middle + size * zoom / 2
+            origins = low[None]
+        elif self.focus and rng.random() < self.focus:
+            meeting = size * rng.uniform(0.3, 0.7, 2)
+            low, high = np.where(_BEFORE, 0, meeting), np.where(_BEFORE, meeting, size)
+            origins = _focused(parts, zoom, extents, low, high, rng)
         else:
-            reach = size * zoom
-            meeting = middle + zoom * size * rng.uniform(-0.5, 0.5, 2)
-            origins = meeting - extents * [(1, 1), (0, 1), (1, 0), (0, 0)]
-        starts = np.maximum(origins, middle - reach).round().clip(0, size).astype(int)
-        ends = np.minimum(origins + extents, middle + reach).round().clip(0, size).astype(int)
+            low, high = middle - size * zoom, middle + size * zoom
+            origins = middle + zoom * size * rng.uniform(-0.5, 0.5, 2) - extents * _BEFORE
+        starts = np.maximum(origins, low).round().clip(0, size).astype(int)
+        ends = np.minimum(origins + extents, high).round().clip(0, size).astype(int)
 
         image = np.full((size, size, 3), PADDING, np.uint8)
         for part, origin, start, end in zip(parts, origins, starts, ends, strict=True):
@@ -79,6 +84,24 @@ class Augmentation:
         ignored |= (sides.min(1) <= MIN_SIDE) | (sides.max(1) >= MAX_ASPECT * sides.min(1))
         labels = np.concatenate([part.labels for part in parts])
         return Sample(image, seen[areas > 0], labels[areas > 0], ignored[areas > 0])
+
+
+def _focused(
+    parts: Sequence[Sample],
+    zoom: float,
+    extents: Floats,
+    low: Floats,
+    high: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """Where each part goes, so that it fills its cell and shows one of its objects there."""
+    chosen = np.tile(extents * rng.random((len(parts), 2)), 2)  # any point, for want of an object
+    for i, part in enumerate(parts):
+        if len(counted := part.boxes[~part.ignored]):
+            chosen[i] = zoom * counted[rng.integers(len(counted))]
+    first, last = low - chosen[:, :2], high - chosen[:, 2:]
+    origins: Floats = first + (last - first) * rng.random((len(parts), 2))
+    return origins.clip(np.minimum(low, high - extents), np.maximum(low, high - extents))
 
 
 def _recolour(image: Image, limits: Sequence[float], rng: np.random.Generator) -> Image:
