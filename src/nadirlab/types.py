@@ -16,6 +16,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Image = NDArray[np.uint8]  # (height, width, 3), RGB
 Selection = Ints | Bools | slice
+# The headline fields of `Scores`, with their printed names.
+METRICS = {"map50": "mAP50", "map50_95": "mAP50:95", "precision": "Precision", "recall": "Recall"}
 
 
 @dataclass(frozen=True, eq=False)

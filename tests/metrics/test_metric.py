@@ -9,7 +9,8 @@ import torch
 from tests.metrics.literal import CLASSES, scenes
 
 from nadirlab.metrics.metric import DetectionMetric
-from nadirlab.metrics.scoring import METRICS, score
+from nadirlab.types import METRICS
+from nadirlab.metrics.scoring import score
 from nadirlab.types import Detections, Objects
 
 TRUTH, FOUND = scenes(3, count=9, crowds=True, ties=True)

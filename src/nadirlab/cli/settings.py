@@ -17,7 +17,8 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel holds conf/ inside the package; a checkout holds it at the top.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 _PATH_SETTING = re.compile(
-    r"(output|checkpoint|source|detections|study|data\.root|data\.splits|model\.weights)=(.+)"
+    r"(output|checkpoint|source|detections|study|outside(?!=\[)|data\.root|data\.splits"
+    r"|model\.weights)=(.+)"
 )
 OmegaConf.register_new_resolver("either", lambda first, second: first or second, replace=True)
 

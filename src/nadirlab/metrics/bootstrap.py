@@ -8,8 +8,7 @@ from nadirlab.errors import UserError
 from nadirlab.metrics.curves import average_precision, best_f1
 from nadirlab.metrics.matching import match
 from nadirlab.metrics.protocols import find_protocol
-from nadirlab.metrics.scoring import METRICS
-from nadirlab.types import Detections, Floats, Ints, Objects
+from nadirlab.types import METRICS, Detections, Floats, Ints, Objects
 
 
 def resampled(

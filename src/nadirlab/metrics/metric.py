@@ -9,8 +9,8 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from nadirlab.metrics.protocols import find_protocol
-from nadirlab.metrics.scoring import METRICS, score
-from nadirlab.types import Detections, Floats, Objects
+from nadirlab.metrics.scoring import score
+from nadirlab.types import METRICS, Detections, Floats, Objects
 
 
 class DetectionMetric(Metric):

@@ -7,9 +7,7 @@ import numpy as np
 from nadirlab.metrics.curves import average_precision, best_f1
 from nadirlab.metrics.matching import Matches, match
 from nadirlab.metrics.protocols import SIZES, Protocol, find_protocol
-from nadirlab.types import Detections, Floats, Objects, Scores
-
-METRICS = ("map50", "map50_95", "precision", "recall")
+from nadirlab.types import METRICS, Detections, Floats, Objects, Scores
 
 
 def score(

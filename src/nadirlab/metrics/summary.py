@@ -11,8 +11,7 @@ from rich.table import Column, Table
 from nadirlab.data.loading import Split
 from nadirlab.errors import UserError
 from nadirlab.files import write_json
-from nadirlab.metrics.scoring import METRICS
-from nadirlab.types import Detections, Scores
+from nadirlab.types import METRICS, Detections, Scores
 
 
 def require_objects(split: Split) -> None:

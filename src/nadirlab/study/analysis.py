@@ -10,10 +10,10 @@ import numpy as np
 
 from nadirlab.errors import UserError
 from nadirlab.study.resampling import percentile_interval, resampled_scores
-from nadirlab.study.results import METRICS, Outcome, Results
+from nadirlab.study.results import Outcome, Results
 from nadirlab.study.statistics.contrasts import Contrast, against_reference, module_effects
 from nadirlab.study.statistics.paired import PairedTest, correct, paired_test
-from nadirlab.types import Floats
+from nadirlab.types import METRICS, Floats
 
 Value = TypeVar("Value", float, Floats)
 

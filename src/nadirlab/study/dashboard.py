@@ -6,8 +6,8 @@ from typing import Any
 
 from nadirlab.errors import UserError
 from nadirlab.study.manifest import Manifest
-from nadirlab.study.results import METRICS
 from nadirlab.study.tracking import logged_in
+from nadirlab.types import METRICS
 
 
 def save_workspace(manifest: Manifest, project: str, entity: str | None) -> str:

@@ -17,7 +17,7 @@ from nadirlab.study.manifest import Cell, Manifest
 from nadirlab.study.runs import Run
 from nadirlab.study.variants import Settings, Variant
 from nadirlab.training.recipe import Recipe
-from nadirlab.types import Dataset
+from nadirlab.types import METRICS, Dataset
 
 # Trainer options that leave the weights as they are.
 _INCIDENTAL = {"accelerator", "deterministic", "enable_progress_bar", "profiler", "detect_anomaly"}
@@ -148,8 +148,8 @@ def _manifest(config: Settings, dataset: Dataset, jobs: Sequence[Job], folder: P
     study, names = config["study"], [cell.variant for cell in cells]
     if study["reference"] not in [*names, "baseline"]:
         raise UserError(f"study.reference is {study['reference']}; use one of {sorted({*names})}.")
-    if study["metric"] not in ("map50", "map50_95", "precision", "recall"):
-        raise UserError("study.metric is one of map50, map50_95, precision and recall.")
+    if study["metric"] not in METRICS:
+        raise UserError(f"study.metric is {study['metric']}; use one of {', '.join(METRICS)}.")
     weights = config["model"]["weights"]
     return Manifest(
         name=study["name"],

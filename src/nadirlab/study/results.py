@@ -11,7 +11,6 @@ from nadirlab.study.manifest import Cell, Manifest
 from nadirlab.study.runs import Run
 from nadirlab.types import Scores
 
-METRICS = {"map50": "mAP50", "map50_95": "mAP50:95", "precision": "Precision", "recall": "Recall"}
 # A report on `val` never holds a test score, so no table or plot can show one.
 VISIBLE_SPLITS = {"val": ("val",), "test": ("val", "test")}
 

@@ -14,9 +14,8 @@ import numpy as np
 from nadirlab.data.images import read_image
 from nadirlab.data.windows import rescale
 from nadirlab.study.job import Job, Scoring
-from nadirlab.types import Dataset, Detections, Scene, Scores
+from nadirlab.types import METRICS, Dataset, Detections, Scene, Scores
 
-METRICS = ("map50", "map50_95", "precision", "recall")
 PATIENCE_S = 30  # with a service that does not answer
 OVERLAYS, OVERLAY_SIDE = 4, 800
 _SIDES = ("minX", "minY", "maxX", "maxY")

@@ -8,7 +8,8 @@ from nadirlab.data.text import read_json
 from nadirlab.errors import UserError
 from nadirlab.study.report import numbers, wording
 from nadirlab.study.report.tables import Table
-from nadirlab.study.results import METRICS, Results
+from nadirlab.study.results import Results
+from nadirlab.types import METRICS
 
 
 def outside_table(results: Results, outside: Sequence[Path]) -> Table:

@@ -12,7 +12,8 @@ from nadirlab.study.gallery import MIN_SCORE, Gallery
 from nadirlab.study.report import tables, wording
 from nadirlab.study.report.plots import draw_plots
 from nadirlab.study.report.tables import Table
-from nadirlab.study.results import METRICS, Results
+from nadirlab.study.results import Results
+from nadirlab.types import METRICS
 
 
 class Strip(NamedTuple):

@@ -18,8 +18,9 @@ from matplotlib.ticker import MaxNLocator
 
 from nadirlab.study.analysis import Analysis, Finding
 from nadirlab.study.report.numbers import interval, points
-from nadirlab.study.results import METRICS, Results
+from nadirlab.study.results import Results
 from nadirlab.study.runs import Run
+from nadirlab.types import METRICS
 
 _WIDTH = 10  # inches
 _GREY = "#59636e"

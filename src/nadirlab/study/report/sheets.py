@@ -9,7 +9,8 @@ from typing import NamedTuple
 from nadirlab.files import write_text
 from nadirlab.inference.formats.table import as_text
 from nadirlab.study.analysis import Analysis, Finding
-from nadirlab.study.results import METRICS, Results
+from nadirlab.study.results import Results
+from nadirlab.types import METRICS
 
 Entry = str | float | None
 _TEST_COLUMNS = (

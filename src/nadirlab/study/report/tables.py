@@ -11,8 +11,9 @@ from nadirlab.study.analysis import Analysis
 from nadirlab.study.report import numbers, wording
 from nadirlab.study.report.numbers import ABSENT
 from nadirlab.study.resampling import FEWEST_IMAGES
-from nadirlab.study.results import METRICS, Outcome, Results
+from nadirlab.study.results import Outcome, Results
 from nadirlab.study.statistics.paired import POWER, PairedTest
+from nadirlab.types import METRICS
 
 _TEST_HEADER = ["Diff.", "95% CI", "p", "Holm p"]
 

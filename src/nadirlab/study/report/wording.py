@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from nadirlab.study.analysis import Analysis, Finding
 from nadirlab.study.report import numbers
 from nadirlab.study.report.numbers import counted, points, size
-from nadirlab.study.results import METRICS, Outcome, Results
+from nadirlab.study.results import Outcome, Results
 from nadirlab.study.statistics.contrasts import Contrast
 from nadirlab.study.statistics.paired import MOST_SEEDS, PairedTest
+from nadirlab.types import METRICS
 
 
 def warnings(results: Results) -> list[str]:
