@@ -21,6 +21,8 @@ class MockServer(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
+        if self.server.down:
+            return self.send_error(503)
         reply = {"data": {"viewer": {"id": "1", "entity": "lab", "username": "lab"}}}
         if "upsertView" in request["query"]:
             view = {"id": "2", "name": request["variables"]["name"]}
@@ -41,7 +43,7 @@ class MockServer(BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), MockServer) as mock:
-        mock.requests = []
+        mock.requests, mock.down = [], False
         threading.Thread(target=mock.serve_forever, args=(0.05,), daemon=True).start()
         yield mock
         mock.shutdown()
@@ -112,6 +114,19 @@ def test_a_failure_at_wandb_does_not_fail_the_study(study, monkeypatch, capsys):
     monkeypatch.setattr("wandb.init", refuse)
     summary.log_summary(study, {"project": "trial", "entity": None, "mode": "offline"})
     assert "no route" in capsys.readouterr().err
+
+
+def test_an_outage_leaves_a_training_whole_and_its_log_offline(python, server, tmp_path):
+    server.down = True
+    script = (
+        "from nadirlab.study import tracking; tracking.PATIENCE_S = 2\n"
+        "from nadirlab.cli.main import main; main()"
+    )
+    settings = "budget=smoke data=generated data.limit=8 recipe.epochs=1 output=out".split()
+    result = python("-c", script, "train", *settings, WANDB_API_KEY="0" * 40)
+    assert result.returncode == 0 and server.requests and "W&B failed" in result.stderr
+    assert (tmp_path / "out" / "results.csv").exists()
+    assert len(list(tmp_path.glob("out/wandb/offline-run-*/*.wandb"))) == 2  # run and summary
 
 
 def test_the_workspace_shows_the_study_by_variant(study, python, server, tmp_path):

@@ -38,7 +38,8 @@ def shielded() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        print(f"W&B failed, which changes no result: {error}", file=sys.stderr)
+        cause = str(error).partition("\n")[0]  # the rest may be a whole error page
+        print(f"W&B failed, which changes no result: {cause}", file=sys.stderr)
 
 
 @contextmanager
@@ -53,6 +54,8 @@ def start_run(settings: Mapping[str, Any], folder: Path, **details: Any) -> Iter
     run, exit_code = None, 1
     for attempt in dict.fromkeys([mode, "offline"]):
         with shielded():
+            if run is None and attempt != mode:
+                wandb.teardown()  # the failed start still holds the run's id
             run = run or wandb.init(
                 project=settings["project"],
                 entity=settings["entity"],
