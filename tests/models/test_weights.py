@@ -134,7 +134,7 @@ def test_our_checkpoint_loads_by_class_name_with_its_modules(spec, tmp_path):
 @pytest.mark.parametrize(
     ("family", "name", "stage", "limit"),
     [
-        ("yolov10", "kan", "p2", 0.1),
+        ("yolov10", "kan", "p2", 0.05),
         ("yolov10", "rfa", "p3", 0.3),
         ("yolov10", "mlca", "top_down3", 0.3),
         ("yolov5", "cbam", "p5", 0.05),
@@ -157,6 +157,15 @@ def test_a_new_module_changes_features_little(family, name, stage, limit, traini
     )
     error = (ours - expected).norm() / expected.norm()
     assert error < limit and error < (unprepared - expected).norm() / expected.norm()
+
+
+@pytest.mark.parametrize("place", ["p5.unit_after", "p5.after"])
+@torch.no_grad()
+def test_swin_beside_the_pretrained_units_changes_nothing(place, trained, files, spec):
+    described = spec("yolov5", "swin")
+    described["modules"]["swin"]["at"] = [place]
+    detector, _ = started(described, files["yolov5"])
+    assert_close(detector(IMAGES), trained["yolov5"](IMAGES), rtol=0, atol=0)
 
 
 def test_new_modules_start_open_and_still_learn(files, spec, targets):

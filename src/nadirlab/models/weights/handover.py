@@ -108,13 +108,19 @@ def _normal_quantiles() -> Tensor:
 
 
 def _imitate_with_splines(module: KANConv, kernel: Tensor, norm: nn.Module) -> None:
-    """w · x = w · SiLU(x) + w · (x − SiLU(x)), and the splines are fitted to that remainder."""
-    x = (_normal_quantiles() + 0.5) * module.grid_range  # activations lean to the positive side
-    basis = module.basis(x.view(-1, 1, 1, 1)).flatten(1).double()
-    ridge = 1e-4 * torch.eye(basis.shape[1])  # for the bases that these inputs hardly reach
-    shares = torch.linalg.solve(basis.T @ basis + ridge, basis.T @ (x - F.silu(x)).double())
-    module.base.weight.copy_(kernel)
-    module.spline.weight.copy_(torch.cat([kernel * share for share in shares.tolist()], 1))
+    """Every connection becomes w · (a · SiLU(x) + spline(x)), with the bracket fitted to x.
+
+    The fit is over what a residual unit receives: sums of SiLU outputs, which are hardly ever
+    far below zero. They are spread widely, so that a stays near 1 for inputs beyond the splines.
+    """
+    outputs = F.silu(3 * _normal_quantiles()[5::10])
+    x = (outputs[:, None] + outputs).view(-1, 1)
+    terms = torch.cat([F.silu(x), module.basis(x[..., None, None]).flatten(1)], 1).double()
+    ridge = 1e-4 * torch.eye(terms.shape[1])  # for the bases that these inputs hardly reach
+    fit = torch.linalg.solve(terms.T @ terms + ridge, terms.T @ x.double())
+    base, *shares = fit.flatten().tolist()
+    module.base.weight.copy_(kernel * base)
+    module.spline.weight.copy_(torch.cat([kernel * share for share in shares], 1))
     module.norm.load_state_dict(norm.state_dict())
 
 
