@@ -1,7 +1,7 @@
 """Compare our detectors with the peer packages, which run here as black boxes.
 
-The peer builds a model with random weights and batch-norm statistics and saves it as it saves
-any checkpoint. We read that file as `model.weights=` does, and both run on the same images.
+The peer builds a model with random weights and batch-norm statistics, which is saved as a pickled
+`.pt` and as safetensors. We read both as `model.weights=` does, and run on the same images.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
 from nadirlab.models.build import build_detector
@@ -41,10 +42,19 @@ def randomise(model, images):
     model.half().float().eval()  # files hold float16
 
 
-def ours_from(file, family, scale, names):
-    detector = build_detector({"family": family, "scale": scale}, len(names))
-    load_weights(detector, file, names)
-    return detector.eval()
+def ours_from(folder, peer, family, scale, names):
+    """Our detector from `peer.pt`, once safetensors has given it the very same tensors."""
+    state = {name: value.contiguous() for name, value in peer.state_dict().items()}
+    save_file(state, folder / "peer.safetensors")
+    ours, twin = (
+        build_detector({"family": family, "scale": scale}, len(names), seed) for seed in (0, 1)
+    )
+    load_weights(ours, folder / "peer.pt", names)
+    load_weights(twin, folder / "peer.safetensors", names)
+    torch.testing.assert_close(ours.state_dict(), twin.state_dict(), rtol=0, atol=0)
+    counts = (sum(weight.numel() for weight in each.parameters()) for each in (ours, peer))
+    print("{}{}: {:,} parameters, and the peer {:,}".format(family, scale, *counts))
+    return ours.eval()
 
 
 def flat(maps):
@@ -71,12 +81,15 @@ def yolov10(scale, images, folder):
     randomise(model, images)
     peer.ckpt = {}
     peer.save(folder / "peer.pt")
-    ours = ours_from(folder / "peer.pt", "yolov10", scale, list(model.names.values()))
+    ours = ours_from(folder, peer, "yolov10", scale, list(model.names.values()))
     model.model[-1].training = True  # the head alone, which then returns both raw outputs
 
     model.args = get_cfg()
     batch = {"batch_idx": OWNERS, "cls": LABELS, "bboxes": torch.cat([CENTRES, SIZES], 1)}
-    loss = loss_gap(ours, images, E2EDetectLoss(model)(model(images), batch)[0])
+    raw = model(images)
+    for head in raw.values():  # in float32 the peer's class loss is itself rounded by 4e-4
+        head["scores"] = head["scores"].double()
+    loss = loss_gap(ours, images, E2EDetectLoss(model)(raw, batch)[0])
 
     def outputs(dtype):
         theirs, raw = model.to(dtype)(images.to(dtype)), ours.to(dtype)(images.to(dtype))
@@ -103,7 +116,7 @@ def yolov5(scale, images, folder):
     model = DetectionModel(str(Path(yolov5.__file__).parent / "models" / f"yolov5{scale}.yaml"))
     randomise(model, images)
     torch.save({"epoch": -1, "model": model.half(), "ema": None}, folder / "peer.pt")
-    ours = ours_from(folder / "peer.pt", "yolov5", scale, model.names)
+    ours = ours_from(folder, model, "yolov5", scale, model.names)
     decoded, theirs = model.float()(images)
     raw = ours(images)
     pairs = [
