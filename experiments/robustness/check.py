@@ -30,11 +30,18 @@ def finish(output, *overrides):
         sys.exit(f"The study failed; see {output.with_suffix('.log')}")
 
 
+def starts(study):
+    records = sorted(study.glob("runs/*/run.json"))
+    return [len(json.loads(record.read_text())["starts"]) for record in records]
+
+
 def killed(output, kills=10):
     rng = random.Random(0)
     for turn in range(kills):
-        process = start(output)
-        time.sleep(rng.uniform(1, 16))
+        before, process = starts(output), start(output)
+        while turn and starts(output) == before and process.poll() is None:
+            time.sleep(0.1)  # only the first kill falls in the start-up
+        time.sleep(rng.uniform(0, 6))
         assert process.poll() is None, "the study ended before it could be killed"
         # In turn the whole process group, and the command alone, which orphans its workers.
         (os.kill if turn % 2 else os.killpg)(process.pid, signal.SIGKILL)
@@ -75,9 +82,7 @@ def main():
         ways[name](study)
         tables = {(folder / "results.csv").read_bytes() for folder in (plain, study)}
         same = all(torch.equal(*pair) for pair in zip(weights(plain), weights(study), strict=True))
-        records = sorted(study.glob("runs/*/run.json"))
-        starts = [len(json.loads(record.read_text())["starts"]) for record in records]
-        print(f"{name}: same scores {len(tables) == 1}, same weights {same}, starts {starts}")
+        print(f"{name}: same scores {len(tables) == 1}, weights {same}, starts {starts(study)}")
 
 
 if __name__ == "__main__":

@@ -191,6 +191,12 @@ def test_a_reloaded_checkpoint_gives_its_logged_score(tmp_path, devices):
     assert float(scored["map50"]["value"]) == pytest.approx(checkpoint.info["val/map50"], abs=1e-9)
 
 
+def test_batch_norms_start_from_the_data(tmp_path):
+    here(tmp_path, "trainer.max_steps=1", "recipe.norm_momentum=0.03")
+    state = Checkpoint.load(only_run(tmp_path) / "best.ckpt").state
+    assert state["backbone.stem.bn.running_var"].max() < 0.1
+
+
 def test_max_steps_ends_the_run_with_a_validation(tmp_path):
     here(tmp_path, "trainer.max_steps=9")
     last = rows(only_run(tmp_path) / "curve.csv")[-1]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from lightning import LightningModule
 from torch import Tensor
+from torch.nn import BatchNorm2d
 
 from nadirlab.data.windows import Tiling
 from nadirlab.inference.network import TorchNetwork
@@ -42,7 +43,7 @@ class DetectionModule(LightningModule):
     ) -> None:
         super().__init__()
         for layer in detector.modules():
-            if isinstance(layer, torch.nn.BatchNorm2d):
+            if isinstance(layer, BatchNorm2d):
                 layer.momentum = recipe.norm_momentum
         self.detector = detector
         self.average: Detector = copy.deepcopy(self.detector).requires_grad_(False)
@@ -90,6 +91,8 @@ class DetectionModule(LightningModule):
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.row["lr"]
         images = batch.images.permute(0, 3, 1, 2) / 255
+        if self.current_epoch == batch_idx == 0:
+            self._start_norms(images)
         terms: dict[str, Tensor] = self.detector.loss(self._network(images), batch.targets)
         loss = torch.stack([self.recipe.gains[name] * term for name, term in terms.items()]).sum()
         for name, term in {"loss": loss, **terms}.items():
@@ -119,6 +122,18 @@ class DetectionModule(LightningModule):
         self.row.update(scores)
         self.log("val/map50", scores["val/map50"], prog_bar=True, logger=False)
         del self._scored
+
+    def _start_norms(self, images: Tensor) -> None:
+        """Start new batch norms from this batch's statistics.
+
+        The stem's variance is near 0.001, so the usual start of 1 spoils scores for 300 steps.
+        """
+        norms = [layer for layer in self.detector.modules() if isinstance(layer, BatchNorm2d)]
+        for norm in norms:
+            norm.momentum = float(norm.running_var is not None and (norm.running_var == 1).all())
+        self.detector(images)
+        for norm in norms:
+            norm.momentum = self.recipe.norm_momentum
 
     def _position(self, batch_idx: float) -> tuple[float, float]:
         """Progress and warm-up, as shares of the run."""
