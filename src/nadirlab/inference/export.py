@@ -20,7 +20,7 @@ from nadirlab.inference.scenes import Network
 from nadirlab.models.detector import Detector
 
 OPSET = 18
-BOX_TOLERANCE, SCORE_TOLERANCE = 0.5, 0.005  # rounding stays a hundred times below these
+BOX_TOLERANCE, SCORE_TOLERANCE = 0.5, 0.005  # far above rounding
 
 
 class _Deployed(nn.Module):

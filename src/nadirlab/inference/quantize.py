@@ -27,6 +27,7 @@ def calibration_windows(scenes: Sequence[Scene], tiling: Tiling, count: int) -> 
 def quantize(model: Any, windows: Sequence[Image]) -> Any:
     nncf = require("nncf", "deploy", "int8=true")
     nncf.set_log_level(logging.ERROR)
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF needs no CUDA
     return nncf.quantize(
         model,
         nncf.Dataset([window[None] for window in windows]),
