@@ -21,7 +21,7 @@ close_mosaic: 0.15 # the share of the run, at its end, without mosaics
 balance: 0.5 # draw windows with rare classes more often: 0 (no) to 1 (in inverse proportion)
 augment:
   mosaic: 1.0
-  focus: 0.0
+  focus: 1.0 # the share of mosaics that show an object of each window, rather than its corner
   scale: 0.3
   translate: 0.1
   hsv: [0.015, 0.4, 0.3]
