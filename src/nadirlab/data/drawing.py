@@ -45,7 +45,7 @@ def draw_boxes(
     """A copy of the image with the boxes. Where captions would collide, a legend names them."""
     picture = PIL.Image.fromarray(image)
     pen = ImageDraw.Draw(picture)
-    side = max(picture.size)
+    side = min(max(picture.size), 1400)  # objects do not grow with the scene
     letters = font(max(side // 70, 10))
     colours = {int(label): class_colour(int(label)) for label in np.unique(labels)}
     rows = list(zip(np.asarray(boxes).tolist(), np.asarray(labels).tolist(), strict=True))
