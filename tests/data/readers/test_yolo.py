@@ -49,6 +49,16 @@ def test_layouts_and_other_people_s_paths(tmp_path, pattern, description):
     assert {problem.kind for problem in dataset.problems} <= {"empty list"}
 
 
+@pytest.mark.parametrize("written", ["../other/images", "{other}/images"])
+def test_a_path_that_exists_beats_a_namesake_beside_the_yaml(tmp_path, written):
+    fill(tmp_path, "{split}/{kind}", ("mine", "other"))
+    val = written.format(other=tmp_path / "other")
+    made.write(tmp_path / "mine/d.yaml", f"train: images\nval: {val}\nnames: [a, b]")
+    dataset = load_dataset(made.settings("yolo", tmp_path / "mine"))
+    assert {scene.path.parent for scene in dataset.splits["test"]} == {tmp_path / "other/images"}
+    assert [problem.kind for problem in dataset.problems] == ["elsewhere"]
+
+
 def test_segments_confidences_and_upright_coordinates(tmp_path):
     made.image(fill(tmp_path) / "images/val/a.JPG", 80, 100, exif=made.exif(6))
     text = "\ufeff1.0 0.25 0.5 0.1 0.25 0.93\r\n0\t.2 .375 .3 .4 .25 .625\r\n"

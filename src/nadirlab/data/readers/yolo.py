@@ -6,6 +6,7 @@
 A segment or an oriented box (`class x1 y1 x2 y2 ...`) gives the box around it.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -35,7 +36,7 @@ def read(root: Path, classes: Sequence[str] | None = None, backgrounds: bool = T
         names = ", ".join(map(str, found))
         raise UserError(f"Several files describe a dataset: {names}. Set data.root= to one.")
     file, description = next(iter(found.items()), (root / "data.yaml", {}))
-    root, listing = file.parent, Listing((), [])
+    root, listing = Path(os.path.normpath(file.parent)), Listing((), [])
 
     stated = {ALIASES[key]: value for key, value in description.items() if key in ALIASES and value}
     located = {name: _images(file, description, name, value) for name, value in stated.items()}
@@ -43,6 +44,11 @@ def read(root: Path, classes: Sequence[str] | None = None, backgrounds: bool = T
     listing.entries = _entries(images if stated else images_in(child(root, "images") or root))
     by_image = {entry.image: entry for entry in listing.entries}
     listing.lists = {name: [by_image[i] for i in members] for name, members in located.items()}
+    for name, members in located.items():
+        # A copied dataset's YAML may still lead to the original.
+        if outside := next((image for image in members if not image.is_relative_to(root)), None):
+            message = f"takes {name} images from outside its folder, in {outside.parent}"
+            listing.problems.append(Problem("elsewhere", str(file), message))
     if not stated:
         listing.lists = lists_by_folder(root, listing.entries) or read_lists(root, listing.entries)
 
@@ -137,8 +143,9 @@ def _images(file: Path, description: dict[str, Any], split: str, value: object) 
 
 
 def _places(home: Path, prefix: str, written: str) -> Iterator[Path]:
-    """Where a path may lead. It is often another machine's, so tails under `home` come first."""
+    """Where a path may lead. As written or, if it is another machine's, a tail under `home`."""
     path = PurePosixPath(prefix.replace("\\", "/"), written.replace("\\", "/"))
+    yield Path(os.path.normpath(home / path))  # links stay, since the labels lie beside them
     parts = [part for part in path.parts if part not in (path.anchor, "..")]
     # Cutting valid/images down to images would take in the other splits.
     shortest = 2 if len(parts) > 1 and parts[-2].lower() in ALIASES else 1
