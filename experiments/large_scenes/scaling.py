@@ -4,17 +4,19 @@ The files repeat prepare.py's scene in four bands of 12-bit values, with noise i
 """
 
 import argparse
-import os
-import re
+import resource
 import subprocess
 import sys
 import time
+from itertools import product
 from multiprocessing import Process
 from pathlib import Path
 
 import numpy as np
 import rasterio
 from rasterio.transform import Affine
+
+import nadirlab
 
 LAYOUTS = {
     "tiled": {"tiled": True, "blockxsize": 512, "blockysize": 512, "compress": "deflate"},
@@ -36,24 +38,32 @@ def write(path, side, layout):
             file.write(np.tile(rows, -(-side // 4096))[..., :side], window=window)
 
 
-def measure(model, scene):
-    """The command as a user runs it, with all its outputs."""
+def command(model, scene):
+    """As a user runs it, with its start-up and all its outputs."""
     words = f"checkpoint={model}", f"source={scene}", f"output={scene.with_suffix('')}"
     start = time.perf_counter()
-    command = [Path(sys.executable).with_name("nadirlab"), "predict", *words]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-    said, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
-    whole = time.perf_counter() - start
-    assert status == 0, said
-    windows, found, seconds = (
-        float(re.search(pattern, said)[1].replace(",", ""))
-        for pattern in (r"([\d,]+) window", r"([\d,]+) detection", r"in ([\d.]+) s")
-    )
-    print(
-        f"{model.name} on {scene.name}: {windows:.0f} windows, {found:.0f} detections, "
-        f"{1000 * seconds / windows:.0f} ms a window, {whole:.1f} s in all, "
-        f"peak {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
-    )
+    program = Path(sys.executable).with_name("nadirlab")
+    subprocess.run([program, "predict", *words], capture_output=True, check=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    print(f"{model.name} on {scene.name}: {time.perf_counter() - start:.1f} s, peak {peak:.2f} GB")
+
+
+def window(model, scene):
+    """From the file to merged detections, without the costs that do not grow with the scene."""
+    predictor = nadirlab.Predictor(model)
+    predictor(np.load(scene.with_name("scene.npy"))[:2048, :2048])
+    start = time.perf_counter()
+    [result] = predictor.each(scene)
+    each = 1000 * (time.perf_counter() - start) / result.windows
+    print(f"{model.name} on {scene.name}: {result.windows} windows, {each:.0f} ms each")
+
+
+def apart(function, *arguments):
+    """In a process of its own, since peak memory never falls."""
+    process = Process(target=function, args=arguments)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
 
 
 if __name__ == "__main__":
@@ -61,14 +71,13 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, help="what prepare.py wrote")
     parser.add_argument("--models", nargs="*", default=["best.ckpt", "model_int8.xml"])
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
+    measures = {"command": command, "window": window}
+    parser.add_argument("--measures", nargs="+", choices=measures, default=measures)
     arguments = parser.parse_args()
     for layout in arguments.layouts:
         for side in (4096, 20_000):
             scene = arguments.folder / f"{layout}_{side}.tif"
             if not scene.exists():
-                # Elsewhere, since a child's peak memory starts from its parent's.
-                writer = Process(target=write, args=(scene, side, layout))
-                writer.start()
-                writer.join()
-            for name in arguments.models:
-                measure(arguments.folder / name, scene)
+                apart(write, scene, side, layout)
+            for name, measure in product(arguments.models, arguments.measures):
+                apart(measures[measure], arguments.folder / name, scene)

@@ -6,12 +6,14 @@ import torch
 
 from nadirlab.errors import UserError
 from nadirlab.inference.card import Card
+from nadirlab.inference.memory import keep_freed_memory
 from nadirlab.inference.network import TorchNetwork
 from nadirlab.models.checkpoint import Checkpoint
 
 
 def open_checkpoint(path: Path, device: str, trust: bool) -> tuple[TorchNetwork, Card]:
     saved = Checkpoint.load(path)
+    keep_freed_memory()
     network = TorchNetwork(saved.build(trust).fused().to(_device(device)))
     return network, Card(saved.classes, saved.tiling, saved.postprocess, saved.step, saved.info)
 
