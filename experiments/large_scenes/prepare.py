@@ -49,7 +49,7 @@ def mosaic(scenes, side):
 
 @torch.no_grad()
 def untrained(scene):
-    """Random weights, with batch norms settled on the scene, and about thirty detections a window."""
+    """Random weights, settled on the scene so that they give about thirty detections a window."""
     torch.manual_seed(0)
     spec = {"family": "yolov10", "scale": "n", "weights": None, "modules": {}}
     detector = build_detector(spec, len(CLASSES))
