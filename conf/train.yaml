@@ -35,7 +35,7 @@ trainer: # passed to Lightning's Trainer; add others with a plus, as in +trainer
   devices: 1 # more train one run with DDP
   precision: auto # mixed bfloat16 where it is native; otherwise float16 on a GPU, float32 on a CPU
   max_epochs: ${recipe.epochs}
-  max_steps: -1
+  max_steps: -1 # counted at full accumulation, so a recipe that ramps it up takes some more
   limit_train_batches: null
   check_val_every_n_epoch: ${budget.validate_every}
   gradient_clip_val: 10

@@ -4,10 +4,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from nadirlab.inference.extras import NO_TELEMETRY
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
 os.environ.update(WANDB_MODE="offline", HF_HUB_OFFLINE="1", MPLBACKEND="Agg")
+os.environ.update(NO_TELEMETRY)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -9,6 +9,7 @@ import sys
 import time
 
 import pytest
+import yaml
 from lightning import Trainer
 from tests.commands import TRAIN, only_run, rows, same_weights, train
 
@@ -135,6 +136,37 @@ def test_a_diverged_run_fails_and_the_others_go_on(tmp_path):
     assert "1 of 2 trainings failed" in message and "diverged" in message
     assert {row["variant"] for row in rows(tmp_path / "results.csv")} == {"recipe.lr=0.004"}
     assert "failed" in (tmp_path / "table.md").read_text()
+
+
+def test_a_crashed_worker_fails_its_run_and_the_others_go_on(own_study, tmp_path):
+    crash = GATE.replace("return", "len(x) == 8 and os.kill(os.getpid(), 9); return")
+    (tmp_path / "gate.py").write_text(f"import os\n{crash}")
+    pool = ["hydra.launcher.n_jobs=2", "resources.workers=1"]  # as on a machine with two GPUs
+    settings = [*TINY, own_study, "-m", "seed=0", "recipe.epochs=1", *pool]
+    result = train(*settings, f"output={tmp_path / 'out'}", check=False)
+    assert result.returncode == 1 and "1 of 2 trainings failed" in result.stderr
+    assert "gated, seed 0 failed: Its process was killed" in result.stderr
+    assert {row["variant"] for row in rows(tmp_path / "out" / "results.csv")} == {"baseline"}
+
+
+def test_a_typed_budget_beats_a_study_file(tmp_path, capsys):
+    (tmp_path / "long.yaml").write_text("recipe: {epochs: 300, lr: 0.5}")
+    main(["train", "budget=smoke", f"+experiment={tmp_path / 'long.yaml'}", "--cfg"])
+    recipe = yaml.safe_load(capsys.readouterr().out)["recipe"]
+    assert (recipe["epochs"], recipe["lr"]) == (6, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ("trainer.accelerator=gpu trainer.devices=[63]", "need 64 GPU(s)"),
+        ("trainer.accelerator=cude", "use one of auto"),
+        ("trainer.devices=2 minutes=1", "drop minutes="),
+    ],
+)
+def test_a_hardware_mistake_stops_the_study_once(tmp_path, settings, advice):
+    assert advice in stops(tmp_path, *settings.split())
+    assert not (tmp_path / "runs").exists()
 
 
 def test_a_full_disk_stops_the_study_and_keeps_the_resume_point(tmp_path, monkeypatch):

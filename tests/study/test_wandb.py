@@ -122,7 +122,7 @@ def test_an_outage_leaves_a_training_whole_and_its_log_offline(python, server, t
         "from nadirlab.study import tracking; tracking.PATIENCE_S = 2\n"
         "from nadirlab.cli.main import main; main()"
     )
-    settings = "budget=smoke data=generated data.limit=8 recipe.epochs=1 output=out".split()
+    settings = ["budget=smoke", "data=generated", "data.limit=8", "recipe.epochs=1", "output=out"]
     result = python("-c", script, "train", *settings, WANDB_API_KEY="0" * 40)
     assert result.returncode == 0 and server.requests and "W&B failed" in result.stderr
     assert (tmp_path / "out" / "results.csv").exists()

@@ -1,5 +1,6 @@
 """Handing a study's jobs to the Hydra launcher that the settings name."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,14 +12,18 @@ from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 from omegaconf import DictConfig, open_dict
 
 from nadirlab.cli.settings import quote_path
 from nadirlab.cli.sweep import Point
+from nadirlab.errors import UserError
+from nadirlab.files import write_text
 from nadirlab.study.job import Job, Machine, execute
 
 # Hydra's own are one hour and no requeue, which would lose every real training.
 SUBMITIT_DEFAULTS = {"timeout_min": 240, "max_num_timeout": 100, "cpus_per_task": 8}
+GPU_REQUESTS = ("gpus_per_node", "gpus_per_task", "gres")
 QUIET = ["hydra/hydra_logging=none", "hydra/job_logging=none", "hydra.output_subdir=null"]
 
 
@@ -26,20 +31,49 @@ def launcher_name(config: DictConfig) -> str:
     return str(config.hydra.runtime.choices["hydra/launcher"])
 
 
-def launch(point: Point, jobs: Sequence[Job], wait: bool) -> None:
+def launch(point: Point, jobs: Sequence[Job], wait: bool, pooled: bool = False) -> None:
     """Run the jobs. Without `wait`, those that another process is working on are passed over."""
+    try:
+        _hand_over(point, jobs, wait, pooled)
+    except TerminatedWorkerError as error:
+        left = [job for job in jobs if not job.settled()]
+        if len(jobs) == 1:
+            cause = "Its process was killed or crashed; the usual cause is too little memory."
+            write_text(jobs[0].run.failure, f"{cause}\n\n{error}")
+            return
+        # One worker's death ends the pool, so each run that was under way is tried on its own.
+        suspects = [job for job in left if job.run.record.exists()] or left[:1]
+        others = [job for job in left if job not in suspects]
+        for group in filter(None, [*([job] for job in suspects), others]):
+            launch(point, group, wait, pooled=True)
+    except RuntimeError as error:
+        if not type(error).__module__.startswith("submitit"):
+            raise
+        raise UserError(
+            f"{str(error).strip()}\nAny other jobs go on. `nadirlab report` shows what has "
+            "finished, and this command finishes the rest."
+        ) from error
+
+
+def _hand_over(point: Point, jobs: Sequence[Job], wait: bool, pooled: bool) -> None:
+    """`pooled` keeps even a lone job out of this process."""
     output = quote_path(f"output={jobs[0].study}")
     overrides = [*(word for word in point.overrides if not word.startswith("output=")), output]
     folders = ["hydra.sweep.dir=${output}", "hydra.sweep.subdir=."]
     config = hydra.compose("train", [*overrides, *QUIET, *folders], return_hydra_config=True)
     machine = Machine.here()
-    if launcher_name(config) == "joblib":
-        at_once = _at_once(config, len(jobs))
-        config.hydra.launcher.update(n_jobs=at_once, batch_size="1")
-        machine = replace(machine, runs_at_once=at_once)
-    elif launcher_name(config).startswith("submitit"):
+    if launcher_name(config).startswith("submitit"):
         _complete_submitit(config, overrides)
         machine, wait = replace(machine, detached=True), True
+    else:
+        from nadirlab.training.hardware import require_gpus
+
+        require_gpus(config.trainer.accelerator, jobs[0].config["trainer"]["devices"])
+    if launcher_name(config) == "joblib":
+        at_once = _at_once(config, len(jobs))
+        workers = 2 if pooled and len(jobs) == 1 else at_once
+        config.hydra.launcher.update(n_jobs=workers, batch_size="1")
+        machine = replace(machine, runs_at_once=at_once)
 
     context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks())
     launcher = Plugins.instance().instantiate_launcher(
@@ -80,3 +114,5 @@ def _complete_submitit(config: DictConfig, overrides: Sequence[str]) -> None:
             typed = any(word.startswith(f"hydra.launcher.{key}=") for word in overrides)
             if key in theirs and settings[key] == theirs[key] and not typed:
                 settings[key] = value
+    if config.trainer.accelerator != "cpu" and not any(map(settings.get, GPU_REQUESTS)):
+        print("The jobs ask for no GPU; hydra.launcher.gpus_per_node=1 would.", file=sys.stderr)

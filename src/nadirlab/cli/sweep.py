@@ -12,7 +12,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
-from nadirlab.cli.settings import quote_path
+from nadirlab.cli.settings import CONF, quote_path
 from nadirlab.errors import UserError
 
 MULTIRUN = {"-m", "--multirun"}
@@ -41,7 +41,8 @@ class Sweep:
 
 def read_sweep(arguments: Sequence[str]) -> Sweep:
     """Call inside a Hydra session. Seeds and variants need no config of their own."""
-    words = [_own_experiment(quote_path(word)) for word in arguments if word not in MULTIRUN]
+    typed = [quote_path(word) for word in arguments if word not in MULTIRUN]
+    words = [_own_experiment(word, typed) for word in typed]
     if flags := [word for word in words if word.startswith("-")]:
         raise UserError(f"There is no flag {flags[0]}. Settings are written as name=value.")
     choices: dict[str, list[str]] = {}
@@ -81,7 +82,7 @@ def _listed(value: object) -> list[str]:
     return [str(item) for item in values]  # type: ignore[attr-defined]
 
 
-def _own_experiment(word: str) -> str:
+def _own_experiment(word: str, typed: Sequence[str]) -> str:
     """Make `+experiment=path/to/file.yaml` known to Hydra, and the modules beside it to Python."""
     key, _, value = word.partition("=")
     if key not in ("+experiment", "experiment"):
@@ -96,6 +97,9 @@ def _own_experiment(word: str) -> str:
     if not isinstance(node, DictConfig):
         raise UserError(f"{path} must hold settings, as in `study: {{variants: ...}}`.")
     node = OmegaConf.merge({"study": {"name": path.stem}}, node)
+    for budget in CONF.glob("budget/*.yaml"):
+        if f"budget={budget.stem}" in typed:  # Hydra would put the file's settings over it
+            node.merge_with(OmegaConf.load(budget))
     if "defaults" in node and "_self_" not in node.defaults:
         node.defaults.insert(0, "_self_")
     ConfigStore.instance().store("own", node, group="experiment", package="_global_")

@@ -7,11 +7,11 @@ from typing import Any
 from nadirlab.errors import UserError
 
 # Each of these libraries reports to its maker as it is imported, unless it is told not to.
-_NO_TELEMETRY = {"OPENVINO_TELEMETRY_OPTOUT": "1", "NNCF_CI": "1", "ORT_DISABLE_TELEMETRY": "1"}
+NO_TELEMETRY = {"OPENVINO_TELEMETRY_OPTOUT": "1", "NNCF_CI": "1", "ORT_DISABLE_TELEMETRY": "1"}
 
 
 def require(module: str, extra: str, purpose: str) -> Any:
-    os.environ.update(_NO_TELEMETRY)
+    os.environ.update(NO_TELEMETRY)
     try:
         return import_module(module)
     except ImportError as error:

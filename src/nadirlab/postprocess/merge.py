@@ -143,18 +143,23 @@ def _group(links: Ints, homes: Ints, uncut: Bools) -> Ints:
     for a, b in links:
         if has_uncut[groups[a]] and has_uncut[groups[b]] and not (uncut[a] and uncut[b]):
             continue
-        these, those = _members(ring, a), _members(ring, b)
-        if sum([homes[i] == homes[j] for i in these for j in those]) == 0:
+        if not _share_a_window(ring, homes, a, b):
             has_uncut[groups[a]] |= has_uncut[groups[b]]
-            for j in those:
-                groups[j] = groups[a]
+            view = b
+            while groups[view] != groups[a]:
+                groups[view], view = groups[a], ring[view]
             ring[a], ring[b] = ring[b], ring[a]
     return groups
 
 
 @njit(cache=True, nogil=True)
-def _members(ring: Ints, view: int) -> list[int]:
-    members = [view]
-    while ring[members[-1]] != view:
-        members.append(ring[members[-1]])
-    return members
+def _share_a_window(ring: Ints, homes: Ints, a: int, b: int) -> bool:
+    """Whether the two views' groups do. It builds no list: there can be millions of links."""
+    i, j = a, b
+    while homes[i] != homes[j]:
+        j = ring[j]
+        if j == b:
+            i = ring[i]
+            if i == a:
+                return False
+    return True

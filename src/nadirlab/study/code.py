@@ -4,7 +4,6 @@ import ast
 import hashlib
 import pkgutil
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -53,9 +52,9 @@ def _follow(name: str, root: Path, digests: dict[str, str]) -> None:
             del node.body[0]
     digests[name] = hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:12]
     package = name if files[0].stem == "__init__" else name.rpartition(".")[0]
-    installed = root in {Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib")}
+    among_libraries = name.startswith("nadirlab") or root.name.endswith("-packages")
     for imported in _imports(tree, package):
-        if not installed or imported.split(".")[0] == name.split(".")[0]:
+        if not among_libraries or imported.split(".")[0] == name.split(".")[0]:
             _follow(imported, root, digests)
 
 

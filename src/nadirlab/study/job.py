@@ -1,6 +1,7 @@
 """A job: one training and its scorings, done by whichever process takes the run's lock."""
 
 import errno
+import multiprocessing
 import os
 import sys
 import threading
@@ -14,7 +15,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from nadirlab.errors import UserError
-from nadirlab.files import write_text
+from nadirlab.files import atomic, write_text
 from nadirlab.study.manifest import Manifest
 from nadirlab.study.runs import Run
 
@@ -70,6 +71,8 @@ def execute(job: Job, machine: Machine, wait: bool) -> None:
     """Do what is left of the job. A failure is recorded, and only a full disk stops the study."""
     os.chdir(machine.folder)
     sys.path += [path for path in machine.import_paths if path not in sys.path]
+    if multiprocessing.get_start_method() == "loky":  # joblib's, which cannot start loader workers
+        multiprocessing.set_start_method("spawn", force=True)
     if not machine.detached and os.getpid() != machine.launcher_pid:
         _end_with(machine.launcher_pid)
     try:
@@ -119,11 +122,15 @@ def publish(study: Path, logger: dict[str, Any]) -> None:
     """Write the report, and mirror it on W&B unless that already holds these results."""
     from nadirlab.study.report import write_report
 
-    results = study / "results.csv"
+    mirrored = study / "wandb" / "results.csv"
     with FileLock(study / ".lock"):
-        before = results.read_bytes() if results.exists() else None
         write_report(study, study)
-        if logger["name"] == "wandb" and results.read_bytes() != before:
+        results = (study / "results.csv").read_bytes()
+        if logger["name"] == "wandb" and not (
+            mirrored.exists() and mirrored.read_bytes() == results
+        ):
             from nadirlab.study.summary import log_summary
 
             log_summary(study, logger)
+            with atomic(mirrored) as scratch:
+                scratch.write_bytes(results)

@@ -16,6 +16,7 @@ from nadirlab.postprocess import build_postprocessor
 from nadirlab.study.job import Job
 from nadirlab.types import Dataset
 
+_ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "mps")
 _PRECISIONS = ("32", "16", "16-mixed", "bf16", "bf16-mixed")
 # Trainer options that a run sets itself, and what to use in their place.
 _TAKEN = {
@@ -65,6 +66,11 @@ def _check_trainer(job: Job) -> None:
         raise UserError(f"trainer.devices is {devices}; give a count or a list, as in 2 or [0,2].")
     if job.settings["recipe"]["batch_size"] % count:
         raise UserError(f"Set recipe.batch_size to a multiple of the {count} devices.")
+    if count > 1 and job.config["minutes"] is not None:
+        raise UserError("Devices must agree on a run's length: drop minutes= or trainer.devices.")
+    if options["accelerator"] not in _ACCELERATORS:
+        choices = ", ".join(_ACCELERATORS)
+        raise UserError(f"trainer.accelerator is {options['accelerator']}; use one of {choices}.")
     precision = options["precision"]
     if precision != "auto" and str(precision).removesuffix("-true") not in _PRECISIONS:
         raise UserError(f"trainer.precision is {precision}; use auto, 32, bf16-mixed or 16-mixed.")

@@ -1,5 +1,6 @@
 """Sharing a machine's cores and GPUs between the runs that it works on at once."""
 
+import gc
 import itertools
 import math
 import time
@@ -33,6 +34,9 @@ def allot(job: Job, machine: Machine) -> Iterator[Resources]:
     with ExitStack() as stack:
         if accelerator == "cuda" and devices == 1 and machine.runs_at_once > 1:
             devices = [_lease_gpu(job, machine, stack)]
+        if accelerator == "cuda":  # while the lease holds: our next run may get another GPU
+            stack.callback(torch.cuda.empty_cache)
+            stack.callback(gc.collect)
         yield Resources(
             accelerator=accelerator,
             devices=devices,
@@ -43,8 +47,6 @@ def allot(job: Job, machine: Machine) -> Iterator[Resources]:
             save_every_s=wanted["save_every_s"],
             seconds=seconds,
         )
-    if accelerator == "cuda":
-        torch.cuda.empty_cache()  # this process's next run may get another GPU
 
 
 def first_device(resources: Resources) -> torch.device:

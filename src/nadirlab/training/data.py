@@ -1,7 +1,6 @@
 """The LightningDataModule: batches of windows to train on, and whole scenes to validate on."""
 
 import math
-import multiprocessing
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -73,15 +72,12 @@ class DetectionData(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Sample]:
         assert self.trainer
         processes = self.trainer.world_size
-        # joblib's own start method cannot run loader workers.
-        method = multiprocessing.get_start_method().replace("loky", "spawn")
         return DataLoader(
             cast(Any, self.samples),
             batch_size=self.recipe.batch_size // processes,
             sampler=Draws(self, self.trainer.global_rank, processes),
             collate_fn=collate,
             num_workers=self.workers,
-            multiprocessing_context=method if self.workers else None,
             persistent_workers=self.workers > 0,
             worker_init_fn=_one_thread,
             pin_memory=self.trainer.strategy.root_device.type == "cuda",

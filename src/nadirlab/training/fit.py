@@ -16,13 +16,14 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from nadirlab.data.photometric import Photometric
 from nadirlab.data.samples import Samples
 from nadirlab.data.windows import Tiling
+from nadirlab.inference.memory import keep_freed_memory
 from nadirlab.inference.resolution import scene_sides
 from nadirlab.metrics.metric import DetectionMetric
 from nadirlab.models.build import build_detector
 from nadirlab.models.checkpoint import Checkpoint
 from nadirlab.training.clock import Clock, TimedClock
 from nadirlab.training.data import DetectionData
-from nadirlab.training.hardware import choose_precision, keep_freed_memory
+from nadirlab.training.hardware import choose_precision
 from nadirlab.training.module import DetectionModule
 from nadirlab.training.recipe import Recipe
 from nadirlab.training.recorder import AtomicCheckpointIO, Recorder, RunFiles

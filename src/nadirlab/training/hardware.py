@@ -1,12 +1,10 @@
 """What the machine at hand can do."""
 
-import ctypes
-import platform
 from functools import cache
 
 import torch
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+from nadirlab.errors import UserError
 
 
 @cache
@@ -23,17 +21,18 @@ def choose_accelerator(wanted: str) -> str:
     return "cuda" if wanted == "gpu" else wanted
 
 
+def require_gpus(wanted: str, devices: int | list[int]) -> None:
+    needed = max(devices) + 1 if isinstance(devices, list) else devices
+    if choose_accelerator(wanted) == "cuda" and (found := torch.cuda.device_count()) < needed:
+        raise UserError(
+            f"These settings need {needed} GPU(s), and PyTorch sees {found}. "
+            "Change trainer.devices, or set trainer.accelerator=cpu."
+        )
+
+
 def choose_precision(wanted: str | int, accelerator: str) -> str | int:
     if wanted != "auto":
         return wanted
     if has_bfloat16(torch.device(accelerator)):
         return "bf16-mixed"
     return "16-mixed" if accelerator == "cuda" else "32-true"
-
-
-def keep_freed_memory() -> None:
-    """glibc hands a step's activations back to the system, and the next step faults them in."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -65,7 +65,7 @@ class DetectionModule(LightningModule):
     ) -> None:
         if gradient_clip_val:  # Lightning's own clipping refuses fused optimisers
             learned = [p for group in optimizer.param_groups for p in group["params"]]
-            torch.nn.utils.clip_grad_norm_(learned, gradient_clip_val, foreach=True)
+            torch.nn.utils.clip_grad_norm_(learned, gradient_clip_val)
 
     def on_train_start(self) -> None:
         # A function, since a module would be saved a second time.
