@@ -9,9 +9,8 @@ import torch
 from tests.metrics.literal import CLASSES, scenes
 
 from nadirlab.metrics.metric import DetectionMetric
-from nadirlab.types import METRICS
 from nadirlab.metrics.scoring import score
-from nadirlab.types import Detections, Objects
+from nadirlab.types import METRICS, Detections, Objects
 
 TRUTH, FOUND = scenes(3, count=9, crowds=True, ties=True)
 SHARES = [(slice(0, None, 2), slice(1, None, 2)), (slice(None), slice(0)), (slice(0), slice(None))]

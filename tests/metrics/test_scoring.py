@@ -12,9 +12,8 @@ from nadirlab.metrics.bootstrap import resampled
 from nadirlab.metrics.matching import match
 from nadirlab.metrics.mistakes import find_mistakes
 from nadirlab.metrics.protocols import PROTOCOLS
-from nadirlab.types import METRICS
 from nadirlab.metrics.scoring import score
-from nadirlab.types import Detections, Objects
+from nadirlab.types import METRICS, Detections, Objects
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 
