@@ -109,7 +109,8 @@ def _complete_submitit(config: DictConfig, overrides: Sequence[str]) -> None:
     theirs = hydra.compose(
         "train", [f"hydra/launcher={launcher_name(config)}"], return_hydra_config=True
     ).hydra.launcher
-    with open_dict(config.hydra.launcher) as settings:
+    settings = config.hydra.launcher
+    with open_dict(settings):
         for key, value in SUBMITIT_DEFAULTS.items():
             typed = any(word.startswith(f"hydra.launcher.{key}=") for word in overrides)
             if key in theirs and settings[key] == theirs[key] and not typed:

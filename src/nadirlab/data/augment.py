@@ -52,7 +52,7 @@ class Augmentation:
         extents = np.array([part.image.shape[1::-1] for part in parts]) * zoom
         if len(parts) == 1:
             low, high = middle - size * zoom / 2, middle + size * zoom / 2
-            origins = low[None]
+            origins: Floats = low[None]
         elif self.focus and rng.random() < self.focus:
             meeting = size * rng.uniform(0.3, 0.7, 2)
             low, high = np.where(_BEFORE, 0, meeting), np.where(_BEFORE, meeting, size)

@@ -38,7 +38,7 @@ class PixelCache:
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / ".lock"):
             stored = {path: path.stat() for path in self.folder.glob("*.npy")}
-            used = sum(stat.st_size for stat in stored.values())
+            used: float = sum(stat.st_size for stat in stored.values())
             limit = min(limit_gb * 1e9, (used + shutil.disk_usage(self.folder).free) / 2)
             share = limit if self.tiling.window else min(limit, UNTILED_GB * 1e9)
             ends = np.cumsum([self._bytes(scene) for scene in scenes])

@@ -66,7 +66,8 @@ class Samples:
         return np.concatenate(sizes)
 
     def _pick(self, quantiles: Floats) -> Ints:
-        return np.searchsorted(self.shares[:-1], quantiles * self.shares[-1], side="right")
+        picked: Ints = np.searchsorted(self.shares[:-1], quantiles * self.shares[-1], side="right")
+        return picked
 
     def _weights(self, balance: float) -> Floats:
         present = [np.unique(objects.labels[~objects.ignored]) for objects in self.objects]

@@ -126,7 +126,10 @@ def _overlay(scene: Scene, found: Detections, classes: Sequence[str]) -> Any:
     """The scene with its labels and its surer detections, as layers that W&B can switch."""
     extent, objects = np.array([scene.width, scene.height] * 2), scene.objects
     found = found[np.argsort(-found.scores)[: 2 * len(objects) + 10]]
-    layers = {"labels": (objects, np.ones(len(objects))), "detections": (found, found.scores)}
+    layers = {
+        "labels": (objects.boxes, objects.labels, np.ones(len(objects))),
+        "detections": (found.boxes, found.labels, found.scores),
+    }
     boxes = {
         name: {
             "class_labels": dict(enumerate(classes)),
@@ -136,10 +139,10 @@ def _overlay(scene: Scene, found: Detections, classes: Sequence[str]) -> Any:
                     "class_id": int(label),
                     "scores": {"score": float(score)},
                 }
-                for box, label, score in zip(layer.boxes, layer.labels, scores, strict=True)
+                for box, label, score in zip(*columns, strict=True)
             ],
         }
-        for name, (layer, scores) in layers.items()
+        for name, columns in layers.items()
     }
     image = rescale(read_image(scene.path), min(OVERLAY_SIDE / extent.max(), 1))
     return _wandb().Image(image, caption=scene.name, boxes=boxes, file_type="jpg")

@@ -11,7 +11,7 @@ from typing import Any
 import cv2
 import torch
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 
 from nadirlab.data.photometric import Photometric
 from nadirlab.data.samples import Samples

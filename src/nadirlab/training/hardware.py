@@ -11,7 +11,7 @@ from nadirlab.errors import UserError
 def has_bfloat16(device: torch.device) -> bool:
     """Whether bfloat16 runs natively; emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
