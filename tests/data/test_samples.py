@@ -138,3 +138,20 @@ sys.exit(len(calls))
 """
     clean = {k: v for k, v in os.environ.items() if k != "NO_ALBUMENTATIONS_UPDATE"}
     assert subprocess.run([sys.executable, "-c", script], env=clean).returncode == 0
+
+
+@given(st.integers(0, 2**32), st.integers(0, 88), st.integers(0, 88))
+def test_a_crop_shows_its_windows_object_at_full_size(seed, x, y):
+    part = painted(0, (x, y, x + 8, y + 8), height=96)
+    sample = Augmentation()([part], 32, np.random.default_rng(seed))
+    ys, xs = np.nonzero(sample.image[..., 0] > 127)
+    assert sample.image.shape == (32, 32, 3) and not sample.image[..., 1].any()
+    np.testing.assert_allclose(sample.boxes[:, 2:] - sample.boxes[:, :2], 8)
+    np.testing.assert_allclose(sample.boxes[0, :2], [xs.min(), ys.min()], atol=0.6)
+
+
+@pytest.mark.parametrize(("size", "cropped"), [(128, 128), (416, 256), (640, 320)])
+def test_samples_are_cropped_until_the_mosaics_close(scenes, size, cropped):
+    samples = Samples(scenes, Tiling(size), replace(STRONG, mosaic=0.5, crop=0.5), 0)
+    for mosaic, side in ((True, cropped), (False, size)):
+        assert {samples[Draw(0, i, i, mosaic)].image.shape for i in range(10)} == {(side, side, 3)}

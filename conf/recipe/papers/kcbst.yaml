@@ -8,4 +8,4 @@ momentum: 0.6
 weight_decay: 0.001
 schedule: cosine
 close_mosaic: 0
-augment: {mosaic: 0, focus: 0, scale: 0, translate: 0, hsv: [0, 0, 0], flip: 0.5, quarter_turns: false, min_visible: 0.1}
+augment: {mosaic: 0, focus: 0, crop: 1, scale: 0, translate: 0, hsv: [0, 0, 0], flip: 0.5, quarter_turns: false, min_visible: 0.1}

@@ -8,4 +8,4 @@ momentum: 0.937
 weight_decay: 0.0005
 schedule: linear
 close_mosaic: 0.1
-augment: {mosaic: 1, focus: 0, scale: 0.5, translate: 0.1, hsv: [0.015, 0.7, 0.4], flip: 0.5, quarter_turns: false, min_visible: 0.1}
+augment: {mosaic: 1, focus: 0, crop: 1, scale: 0.5, translate: 0.1, hsv: [0.015, 0.7, 0.4], flip: 0.5, quarter_turns: false, min_visible: 0.1}

@@ -23,8 +23,7 @@ def run(config: DictConfig) -> None:
     if config.export not in (None, "yolo"):
         raise UserError(f"There is no export={config.export}. Use export=yolo.")
     settings, output = plain(config.data), Path(config.output)
-    # Tiles keep the scene's own resolution, so the network's input size plays no part.
-    tiling = Tiling(32, settings["window"], settings["overlap"])
+    tiling = Tiling.unscaled(settings["window"], settings["overlap"])
     result = audit(settings)
     write_json(output / "audit.json", result.as_json())
     _show(result)

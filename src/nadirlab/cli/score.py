@@ -20,8 +20,7 @@ def run(config: DictConfig) -> None:
     if not split.labelled:
         raise UserError(f"split={config.split} is {split.origin}. Score split=val instead.")
     require_objects(split)
-    # Tiles keep the scene's own resolution, so the network's input size plays no part.
-    tiling = Tiling(32, config.data.window, config.data.overlap)
+    tiling = Tiling.unscaled(config.data.window, config.data.overlap)
     found = read_detections(path, split, tiling, config.first_category)
     scores = score([scene.objects for scene in split.scenes], found, split.classes, protocol.name)
     about = {"name": str(config.name or path.stem), "detections": str(path)}

@@ -21,6 +21,7 @@ _PATH_SETTING = re.compile(
     r"|model\.weights)=(.+)"
 )
 OmegaConf.register_new_resolver("either", lambda first, second: first or second, replace=True)
+OmegaConf.register_new_resolver("if", lambda given, yes, no: yes if given else no, replace=True)
 
 
 def quote_path(override: str) -> str:

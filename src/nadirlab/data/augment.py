@@ -13,6 +13,7 @@ from nadirlab.types import Bools, Floats, Image, Ints
 
 MIN_SIDE = 2  # pixels; a box that is cut or shrunk to less is ignored
 MAX_ASPECT = 100
+MIN_CROP = 256  # pixels; in less, the deepest map would be mostly border
 _BEFORE = np.array([(1, 1), (0, 1), (1, 0), (0, 0)])  # a mosaic's parts that are left, and above
 
 
@@ -33,9 +34,13 @@ class Augmentation:
     flip: float = 0.0  # chance of a horizontal flip
     quarter_turns: bool = False  # with flip = 0.5, all eight orientations are equally likely
     min_visible: float = 0.1  # an object with no more than this share left in view is ignored
+    crop: float = 1.0  # a sample's side as a share of the window's, at the same resolution
+
+    def cropped(self, size: int) -> int:
+        return min(max(32 * round(self.crop * size / 32), MIN_CROP), size)
 
     def __call__(self, parts: Sequence[Sample], size: int, rng: np.random.Generator) -> Sample:
-        """One `size` × `size` sample from one window, or from four as a mosaic."""
+        """One `size` × `size` sample from four windows, or from one, cropped if it is larger."""
         sample = self._arrange(parts, size, rng)
         if any(self.hsv):
             sample = sample._replace(image=_recolour(sample.image, self.hsv, rng))
@@ -50,9 +55,12 @@ class Augmentation:
         zoom = rng.uniform(1 - self.scale, 1 + self.scale)
         middle = size * (0.5 + rng.uniform(-self.translate, self.translate, 2))
         extents = np.array([part.image.shape[1::-1] for part in parts]) * zoom
-        if len(parts) == 1:
+        if len(parts) == 1 and max(parts[0].image.shape[:2]) > size:
+            low, high = np.zeros((1, 2)), np.full((1, 2), size)
+            origins: Floats = _focused(parts, zoom, extents, low, high, rng)
+        elif len(parts) == 1:
             low, high = middle - size * zoom / 2, middle + size * zoom / 2
-            origins: Floats = low[None]
+            origins = low[None]
         elif self.focus and rng.random() < self.focus:
             meeting = size * rng.uniform(0.3, 0.7, 2)
             low, high = np.where(_BEFORE, 0, meeting), np.where(_BEFORE, meeting, size)

@@ -17,7 +17,7 @@ class Draw(NamedTuple):
     epoch: int
     position: int  # in the epoch
     window: int
-    mosaic: bool = True  # off at the end of a run
+    mosaic: bool = True  # off at the end of a run, and cropping with it
 
 
 class Samples:
@@ -50,7 +50,8 @@ class Samples:
         chosen = np.array([draw.window])
         if draw.mosaic and rng.random() < self.augmentation.mosaic:
             chosen = rng.permutation([draw.window, *self._pick(rng.random(3))])
-        sample = self.augmentation([self._plain(i) for i in chosen], self.tiling.size, rng)
+        size = self.augmentation.cropped(self.tiling.size) if draw.mosaic else self.tiling.size
+        sample = self.augmentation([self._plain(i) for i in chosen], size, rng)
         if self.photometric:
             sample = sample._replace(image=self.photometric(sample.image, rng))
         return sample

@@ -1,6 +1,7 @@
 """Cutting a scene into the windows that a network sees."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
@@ -34,6 +35,11 @@ class Tiling:
                 f"Windows of {self.window} px cannot overlap by {self.overlap} px; use whole "
                 "numbers, with an overlap from 0 to less than the window."
             )
+
+    @classmethod
+    def unscaled(cls, window: int | None, overlap: int) -> Self:
+        """For tiles that keep the scene's resolution, where no network's size plays a part."""
+        return cls(32, window, overlap)
 
     def scale(self, width: int, height: int) -> float:
         """Network pixels to one pixel of a scene of this size."""

@@ -33,8 +33,8 @@ def print_scores(scores: Scores, split: Split, found: Sequence[Detections]) -> N
         f"{sum(map(len, found)):,} detections on {sum(len(part) > 0 for part in found):,} of "
         f"{len(found):,} images: {split.origin}"
     )
-    headings = ("mAP50", "mAP50:95", "precision", "recall")
-    table = Table(f"{scores.protocol} protocol", *(Column(h, justify="right") for h in headings))
+    columns = (Column(heading, justify="right") for heading in METRICS.values())
+    table = Table(f"{scores.protocol} protocol", *columns)
     sizes = {f"{name} objects": values for name, values in scores.by_size.items()}
     for section in (scores.per_class, sizes, {"all classes": vars(scores)}):
         for name, values in section.items():
