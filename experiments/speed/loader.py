@@ -21,6 +21,7 @@ from nadirlab.training.data import collate
 from nadirlab.training.recipe import Recipe
 
 SIZE, BATCH = 416, 8
+FULL = "recipe.augment.crop=1"  # as many pixels as the peer
 
 
 def images_a_second(epoch):
@@ -34,7 +35,7 @@ def images_a_second(epoch):
 
 
 def ours(data, recipe):
-    config = plain(compose("train", [*data, "model=yolov10", f"recipe={recipe}"]))
+    config = plain(compose("train", [*data, "model=yolov10", f"recipe={recipe}", FULL]))
     scenes, recipe = load_dataset(config["data"]).splits["train"], Recipe.of(config["recipe"])
     samples = Samples(scenes, Tiling(SIZE), recipe.augment, 0, recipe.balance)
     samples.pixels.fill(scenes, config["resources"]["cache_gb"])
