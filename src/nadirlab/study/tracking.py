@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nadirlab.data.images import read_image
-from nadirlab.data.windows import rescale
+from nadirlab.data.windows import pad, rescale
 from nadirlab.study.job import Job, Scoring
 from nadirlab.types import METRICS, Dataset, Detections, Scene, Scores
 
@@ -124,7 +124,7 @@ class Tracker:
 
 def _overlay(scene: Scene, found: Detections, classes: Sequence[str]) -> Any:
     """The scene with its labels and its surer detections, as layers that W&B can switch."""
-    extent, objects = np.array([scene.width, scene.height] * 2), scene.objects
+    extent, objects = max(scene.width, scene.height), scene.objects
     found = found[np.argsort(-found.scores)[: 2 * len(objects) + 10]]
     layers = {
         "labels": (objects.boxes, objects.labels, np.ones(len(objects))),
@@ -144,7 +144,8 @@ def _overlay(scene: Scene, found: Detections, classes: Sequence[str]) -> Any:
         }
         for name, columns in layers.items()
     }
-    image = rescale(read_image(scene.path), min(OVERLAY_SIDE / extent.max(), 1))
+    # W&B shows a list of images properly only if they are of one size.
+    image = pad(rescale(read_image(scene.path), OVERLAY_SIDE / extent), OVERLAY_SIDE)
     return _wandb().Image(image, caption=scene.name, boxes=boxes, file_type="jpg")
 
 
