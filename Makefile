@@ -16,7 +16,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/python -m src.train +experiment=ablation_kcbst -m budget=demo data=generated recipe=fast output=outputs/demo
+	$(BIN)/python -m src.train +experiment=ablation_kcbst -m budget=demo data=generated recipe=fast study.metric=map50_95 output=outputs/demo
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 -m "not smoke"
