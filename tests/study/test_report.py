@@ -352,3 +352,10 @@ def test_a_report_imports_no_training_library(tmp_path):
     command = [sys.executable, "-c", script, "report", f"study={study}", f"output={study}"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_plots_are_files_too_and_none_outlives_its_report(report, tmp_path):
+    report({"baseline": [0.5, 0.6], "cbam": [0.52, 0.65]})
+    assert "cbam" in "".join(ElementTree.parse(tmp_path / "forest.svg").getroot().itertext())
+    report({"baseline": [0.5, 0.6]})
+    assert [path.name for path in tmp_path.glob("*.svg")] == ["curves.svg"]

@@ -7,6 +7,7 @@ from nadirlab.files import write_text
 from nadirlab.study.analysis import Analysis
 from nadirlab.study.report import context, markup, sheets, tables
 from nadirlab.study.report.page import page
+from nadirlab.study.report.plots import PLOTS, draw_plots
 from nadirlab.study.report.terminal import print_report
 
 
@@ -37,6 +38,12 @@ def write_report(
         sheet.save(output / f"{name}.csv")
     write_text(output / "table.md", markup.markdown(analysis, [*main, costs, missing]))
     write_text(output / "table.tex", markup.latex(analysis, [*main, costs]))
-    write_text(output / "report.html", page(analysis, others, published))
+    plots = draw_plots(analysis, "svg")
+    for name in PLOTS:
+        if name in plots:
+            write_text(output / f"{name}.svg", plots[name].decode())
+        else:  # an earlier report's must not pass for this one's
+            (output / f"{name}.svg").unlink(missing_ok=True)
+    write_text(output / "report.html", page(analysis, others, published, plots))
     print_report(analysis, [*main, missing])
     print(f"\nThe full report is {output / 'report.html'}")

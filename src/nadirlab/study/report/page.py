@@ -1,7 +1,7 @@
 """`report.html`: one file that holds its plots and pictures, and runs no script."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ import jinja2
 from nadirlab.study.analysis import Analysis
 from nadirlab.study.gallery import MIN_SCORE, Gallery
 from nadirlab.study.report import tables, wording
-from nadirlab.study.report.plots import draw_plots
 from nadirlab.study.report.tables import Table
 from nadirlab.study.results import Results
 from nadirlab.types import METRICS
@@ -23,7 +22,9 @@ class Strip(NamedTuple):
     pictures: list[tuple[str, str]]
 
 
-def page(analysis: Analysis, outside: Table, published: Sequence[Table]) -> str:
+def page(
+    analysis: Analysis, outside: Table, published: Sequence[Table], plots: Mapping[str, bytes]
+) -> str:
     results = analysis.results
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -32,7 +33,6 @@ def page(analysis: Analysis, outside: Table, published: Sequence[Table]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    plots = draw_plots(analysis, "svg")
     return environment.get_template("page.html").render(
         analysis=analysis,
         manifest=results.manifest,
