@@ -44,7 +44,7 @@ def main():
     options.add_argument("--peer", nargs="*", default=PEER_RATES, help="its settings, a run each")
     options.add_argument("--minutes", type=float, default=30, help="of each of the peer's runs")
     options.add_argument(
-        "--ours", type=float, nargs="*", default=[10, 10, 10, 30], help="minutes, a seed each"
+        "--ours", type=float, nargs="*", default=[5, 5, 5, 15], help="minutes, a seed each"
     )
     arguments = options.parse_args()
     data, output = [*arguments.data, "data.train_on_all=true"], arguments.output / "race"
