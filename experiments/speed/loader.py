@@ -17,6 +17,7 @@ from nadirlab.cli.settings import compose, plain
 from nadirlab.data.loading import load_dataset
 from nadirlab.data.samples import Draw, Samples
 from nadirlab.data.windows import Tiling
+from nadirlab.inference.memory import keep_freed_memory
 from nadirlab.training.data import collate
 from nadirlab.training.recipe import Recipe
 
@@ -35,6 +36,7 @@ def images_a_second(epoch):
 
 
 def ours(data, recipe):
+    keep_freed_memory()  # as training does
     config = plain(compose("train", [*data, "model=yolov10", f"recipe={recipe}", FULL]))
     scenes, recipe = load_dataset(config["data"]).splits["train"], Recipe.of(config["recipe"])
     samples = Samples(scenes, Tiling(SIZE), recipe.augment, 0, recipe.balance)

@@ -115,7 +115,7 @@ def test_the_cache_keeps_to_its_limit(scenes):
     for size in (64, 32):
         cache = pixels.PixelCache(Tiling(size, 64, 16))
         assert 0 < cache.fill(scenes, 80e-6) < 10
-        assert sum(path.stat().st_size for path in cache.folder.glob("*.npy")) < 82_000
+        assert sum(path.stat().st_size for path in cache.folder.glob("*.rgb")) < 82_000
 
 
 def test_a_transform_that_would_move_boxes_is_refused():

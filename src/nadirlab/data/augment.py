@@ -115,8 +115,9 @@ def _focused(
 def _recolour(image: Image, limits: Sequence[float], rng: np.random.Generator) -> Image:
     levels = np.arange(256)[:, None] * (1 + rng.uniform(-1, 1, 3) * limits)
     levels[:, 0] %= 180  # OpenCV's hue is in degrees halved
-    table = levels.clip(0, 255).astype(np.uint8)[None]
-    changed = cv2.LUT(cv2.cvtColor(image, cv2.COLOR_RGB2HSV), table)
+    tables = np.ascontiguousarray(levels.clip(0, 255).T, np.uint8)
+    planes = cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2HSV))  # only one plane's LUT is vectorised
+    changed = cv2.merge([cv2.LUT(*pair) for pair in zip(planes, tables, strict=True)])
     return np.asarray(cv2.cvtColor(changed, cv2.COLOR_HSV2RGB), np.uint8)
 
 

@@ -1,5 +1,6 @@
 """Training pixels, decoded once and kept on disk at the network's resolution."""
 
+import mmap
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,11 +26,15 @@ class PixelCache:
 
     def read(self, scene: Scene, window: Window) -> Image:
         """The window at the network's resolution, unpadded."""
+        scale = self.tiling.scale(scene.width, scene.height)
         try:
-            pixels = np.asarray(np.load(self._path(scene), mmap_mode="r"))
+            # Bare bytes: opening a .npy file takes as long as warping it.
+            with self._path(scene).open("rb", buffering=0) as file:
+                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            columns = max(round(scene.width * scale), 1)
+            pixels = np.frombuffer(mapped, np.uint8).reshape(-1, columns, 3)
         except FileNotFoundError:
             pixels = self._decode(scene)
-        scale = self.tiling.scale(scene.width, scene.height)
         x, y, width, height = (round(value * scale) for value in window)
         return crop(pixels, Window(x, y, max(width, 1), max(height, 1)))
 
@@ -37,7 +42,7 @@ class PixelCache:
         """Store the scenes that fit in the limit and in half the free disk; return how many."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / ".lock"):
-            stored = {path: path.stat() for path in self.folder.glob("*.npy")}
+            stored = {path: path.stat() for path in self.folder.glob("*.rgb")}
             used: float = sum(stat.st_size for stat in stored.values())
             limit = min(limit_gb * 1e9, (used + shutil.disk_usage(self.folder).free) / 2)
             share = limit if self.tiling.window else min(limit, UNTILED_GB * 1e9)
@@ -55,7 +60,7 @@ class PixelCache:
         return count
 
     def _path(self, scene: Scene) -> Path:
-        return self.folder / f"{scene.digest}-{self.tiling.size}-{self.tiling.window or 0}.npy"
+        return self.folder / f"{scene.digest}-{self.tiling.size}-{self.tiling.window or 0}.rgb"
 
     def _bytes(self, scene: Scene) -> float:
         return 3 * scene.width * scene.height * self.tiling.scale(scene.width, scene.height) ** 2
@@ -65,4 +70,4 @@ class PixelCache:
 
     def _store(self, scene: Scene) -> None:
         with atomic(self._path(scene)) as scratch:
-            np.save(scratch, self._decode(scene))
+            scratch.write_bytes(self._decode(scene).tobytes())
