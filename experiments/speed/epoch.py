@@ -5,7 +5,7 @@ import tempfile
 from itertools import pairwise
 from pathlib import Path
 
-from sides import PEER, epoch_ends, export, parser, run, train
+from sides import PEER, UNCROPPED, epoch_ends, export, parser, run, train
 
 # The peer's quickest optimiser, at its default of one step for every 64 images.
 PEER_SETTINGS = "optimizer=AdamW close_mosaic=0 warmup_epochs=0 deterministic=false"
@@ -22,7 +22,7 @@ def main():
     data = [*a.data, "data.train_on_all=true"]
     theirs = [f"imgsz={a.size}", f"batch={a.batch}", f"epochs={a.epochs}", *PEER_SETTINGS.split()]
     ours = [f"recipe.image_size={a.size}", f"recipe.batch_size={a.batch}", "recipe.close_mosaic=0"]
-    ours += ["recipe.augment.crop=1"]  # as many pixels as the peer
+    ours += [UNCROPPED]
     ours += ["model=yolov10", f"model.scale={a.scale}", f"recipe.epochs={a.epochs}"]
 
     print("| Side | Further settings | Seconds an epoch |\n|---|---|---|")

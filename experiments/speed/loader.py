@@ -11,7 +11,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import cv2
 from peer import FAST, describe, import_peer
-from sides import export, parser
+from sides import UNCROPPED, export, parser
 
 from nadirlab.cli.settings import compose, plain
 from nadirlab.data.loading import load_dataset
@@ -22,7 +22,6 @@ from nadirlab.training.data import collate
 from nadirlab.training.recipe import Recipe
 
 SIZE, BATCH = 416, 8
-FULL = "recipe.augment.crop=1"  # as many pixels as the peer
 
 
 def images_a_second(epoch):
@@ -37,7 +36,7 @@ def images_a_second(epoch):
 
 def ours(data, recipe):
     keep_freed_memory()  # as training does
-    config = plain(compose("train", [*data, "model=yolov10", f"recipe={recipe}", FULL]))
+    config = plain(compose("train", [*data, "model=yolov10", f"recipe={recipe}", UNCROPPED]))
     scenes, recipe = load_dataset(config["data"]).splits["train"], Recipe.of(config["recipe"])
     samples = Samples(scenes, Tiling(SIZE), recipe.augment, 0, recipe.balance)
     samples.pixels.fill(scenes, config["resources"]["cache_gb"])

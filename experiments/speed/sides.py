@@ -10,6 +10,7 @@ from pathlib import Path
 
 NADIRLAB = [sys.executable, "-c", "from nadirlab.cli.main import main; main()"]
 PEER = [sys.executable, Path(__file__).with_name("peer.py")]
+UNCROPPED = "recipe.augment.crop=1"  # as many pixels as the peer
 
 
 def parser(description):

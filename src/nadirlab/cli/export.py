@@ -19,6 +19,7 @@ from nadirlab.inference.runtimes import OnnxNetwork, OpenVinoNetwork
 from nadirlab.metrics.protocols import find_protocol
 from nadirlab.metrics.scoring import score
 from nadirlab.metrics.summary import require_objects
+from nadirlab.types import METRICS
 
 RUNTIMES = {"onnx": "onnxruntime", "openvino": "openvino"}
 INT8_BUDGET = 0.01  # of mAP50
@@ -99,10 +100,11 @@ def _score(model: Model, split: Split, protocol: str) -> dict[str, float]:
 
 
 def _print_change(report: dict[str, Any]) -> None:
-    for key, name in (("map50", "mAP50"), ("map50_95", "mAP50:95")):
+    for key in report["change"]:
         before, after, change = (
             100 * report[row][key] for row in ("pytorch", "exported", "change")
         )
+        name = METRICS[key]
         print(f"{name}: {before:.2f} in PyTorch, {after:.2f} exported ({change:+.2f} points)")
     if report["change"]["map50"] < -INT8_BUDGET:
         print("That loses more than a point of mAP50. Raise calibration=, or leave int8 off.")

@@ -10,7 +10,7 @@ import numpy as np
 from filelock import FileLock
 
 from nadirlab.data.images import read_image
-from nadirlab.data.windows import Tiling, crop, rescale
+from nadirlab.data.windows import Tiling, crop, rescale, scaled
 from nadirlab.files import atomic, cache_folder
 from nadirlab.types import Image, Scene, Window
 
@@ -31,8 +31,7 @@ class PixelCache:
             # Bare bytes: opening a .npy file takes as long as warping it.
             with self._path(scene).open("rb", buffering=0) as file:
                 mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            columns = max(round(scene.width * scale), 1)
-            pixels = np.frombuffer(mapped, np.uint8).reshape(-1, columns, 3)
+            pixels = np.frombuffer(mapped, np.uint8).reshape(-1, scaled(scene.width, scale), 3)
         except FileNotFoundError:
             pixels = self._decode(scene)
         x, y, width, height = (round(value * scale) for value in window)

@@ -53,10 +53,15 @@ class Tiling:
         return [Window(x, y, min(side, width), min(side, height)) for y in ys for x in xs]
 
 
+def scaled(length: int, scale: float) -> int:
+    """A side's length in pixels after `rescale`."""
+    return max(round(length * scale), 1)
+
+
 def rescale(image: Image, scale: float) -> Image:
     """Resample by `scale`, averaging when shrinking so that small objects do not alias."""
     height, width = image.shape[:2]
-    shape = max(round(width * scale), 1), max(round(height * scale), 1)
+    shape = scaled(width, scale), scaled(height, scale)
     if shape == (width, height):
         return image
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR

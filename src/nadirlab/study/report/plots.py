@@ -22,7 +22,6 @@ from nadirlab.study.results import Results
 from nadirlab.study.runs import Run
 from nadirlab.types import METRICS
 
-PLOTS = ("forest", "seeds", "curves")
 _WIDTH = 10  # inches
 _GREY = "#59636e"
 _VERDICT_COLOURS = {"helps": "#0b6bb5", "hurts": "#c8500f", "inconclusive": _GREY}
@@ -48,7 +47,7 @@ def draw_plots(analysis: Analysis, kind: Literal["svg", "png"]) -> dict[str, byt
     files = {}
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        for name, draw in zip(PLOTS, (_forest, _paired_lines, _curves), strict=True):
+        for name, draw in PLOTS.items():
             if figure := draw(analysis):
                 file = io.BytesIO()
                 figure.savefig(file, format=kind, dpi=130, metadata={"Date": None})
@@ -198,3 +197,6 @@ def _figure(height: float) -> Figure:
 
 def _wrapped(name: str, width: int) -> str:
     return textwrap.fill(name, width, max_lines=3, placeholder="…")
+
+
+PLOTS = {"forest": _forest, "seeds": _paired_lines, "curves": _curves}
