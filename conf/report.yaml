@@ -1,5 +1,5 @@
 # Rebuild a study's tables and report from its run folders, finished or not.
-#   nadirlab report study=outputs/ablation_kcbst split=val
+#   nadirlab report study=outputs/ablation_kcbst-nwpu-cpu split=val
 study: ???              # the `output` folder of `nadirlab train`
 output: outputs/report
 split: test             # val shows no test score anywhere

@@ -104,13 +104,14 @@ def test_a_module_of_the_wrong_shape_stops_the_study_before_it_starts(own_study,
     assert not (tmp_path / "out" / "runs").exists()
 
 
-def test_only_what_is_new_is_trained(tmp_path):
+def test_only_what_is_new_is_trained(tmp_path, capsys):
     study = ["+experiment=ablation_kcbst", "-m", "recipe.epochs=1"]
     here(tmp_path, *study, "seed=0", "variant=baseline")
     (first,) = tmp_path.glob("runs/*/best.ckpt")
     written = first.stat().st_mtime_ns
     here(tmp_path, *study, "seed=0,1", "variant=baseline,cbam")
     assert starts(tmp_path) == [1, 1, 1, 1]
+    assert f"Runs to do: 3 of 4, in {tmp_path}" in capsys.readouterr().err
     here(tmp_path, *study, "seed=0", "variant=baseline", "study.postprocessors.kdetector.k_max=1")
     assert first.stat().st_mtime_ns == written
     assert len(list(first.parent.glob("scores/*.json"))) == 3
@@ -205,6 +206,17 @@ def test_a_cut_run_resumes_to_the_same_weights(own_study, tmp_path, cut, setting
         [{**row, "seconds": 0} for row in rows(run / "curve.csv")] for run in (whole, resumed)
     )
     assert next(curves) == next(curves)
+
+
+def test_a_laptop_with_spawned_workers_and_no_compiler_gets_the_same_weights(own_study, tmp_path):
+    settings = [own_study, "seed=0", "variant=gated", "model=krm", "recipe.epochs=1"]
+    here(tmp_path / "here", *settings)
+    spawning = "import multiprocessing as m, nadirlab.cli.main as c; m.set_start_method('spawn')"
+    command = [sys.executable, "-c", f"{spawning}; c.main()", "train", *TINY, *settings]
+    command += ["trainer.accelerator=auto", "resources.workers=2", f"output={tmp_path / 'laptop'}"]
+    bare = os.environ | {"PATH": "", "CC": "absent", "CXX": "absent", "CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run(command, env=bare, check=True)
+    assert same_weights(only_run(tmp_path / "here"), only_run(tmp_path / "laptop"))
 
 
 def test_two_commands_on_one_study_train_each_run_once(tmp_path):

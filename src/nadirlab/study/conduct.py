@@ -31,6 +31,7 @@ def prepare(plan: Plan) -> None:
 
             check_jobs(jobs, plan.dataset)
             _fill_cache(plan, jobs)
+            print(f"Runs to do: {len(jobs)} of {len(plan.jobs)}, in {plan.folder}", file=sys.stderr)
         for job in jobs:
             job.run.failure.unlink(missing_ok=True)
         replace(plan.manifest, notes=notes).save(plan.folder)
