@@ -63,8 +63,9 @@ def find_model(path: Path) -> Path:
     if path.is_dir():
         models = files_in(path, EXPORTED, deep=False) + list(path.glob("best.ckpt"))
         if len(models) != 1:
-            names = ", ".join(model.name for model in models) or "no model"
-            raise UserError(f"{path} holds {names}. Set checkpoint= to one .ckpt, .onnx or .xml.")
+            choices = map(str, models or sorted(path.glob("runs/*/best.ckpt")))
+            advice = f"{path} is not one model. Set checkpoint= to a .ckpt, .onnx or .xml file."
+            raise UserError("\n  ".join([advice, *choices]))
         return models[0]
     if not path.exists():
         raise UserError(

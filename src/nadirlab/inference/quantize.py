@@ -33,7 +33,7 @@ def quantize(model: Any, windows: Sequence[Image]) -> Any:
         nncf.Dataset([window[None] for window in windows]),
         subset_size=len(windows),
         preset=nncf.QuantizationPreset.MIXED,  # SiLU's outputs are far from symmetric
-        ignored_scope=nncf.IgnoredScope(names=_decoding(model), validate=False),
+        ignored_scope=nncf.Scope(names=_decoding(model), validate=False),
     )
 
 
