@@ -8,5 +8,5 @@ name: smooth
 clustered: 2500 # K-Means is fitted to this many of the best candidates
 # k = min(k_init + ceil(step / k_period) + 1, k_max); k_max=1 switches the clustering off.
 k_init: 1
-k_max: 4
+k_max: 2
 k_period: 50

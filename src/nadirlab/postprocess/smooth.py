@@ -29,7 +29,7 @@ class KDetector(Nms):
 
     clustered: int = 2500  # the means are fitted to this many of the best candidates
     k_init: int = 1
-    k_max: int = 4
+    k_max: int = 2
     k_period: int = 50  # the paper's ΔT, in optimiser steps
     step: int | None = None  # None stands for the end of the schedule
 
