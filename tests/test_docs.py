@@ -57,6 +57,12 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_the_readme_shows_the_recorded_table():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    table = re.search(r"^\| Variant .*?\n\n", readme, re.M | re.S)[0]
+    assert table in (ROOT / "experiments/ablation_kcbst/table.md").read_text(encoding="utf-8")
+
+
 @pytest.mark.smoke
 def test_the_examples_of_extending_run_as_written(folder, capsys):
     for command in unpack(ROOT / "docs" / "extending.md", folder):

@@ -1,7 +1,9 @@
-"""Score one checkpoint under plain NMS and the K-Detector at several k, from one network pass."""
+"""Score a study's checkpoints under plain NMS and the K-Detector at several k, in one pass each."""
 
 import argparse
 from pathlib import Path
+
+import numpy as np
 
 from nadirlab.cli.settings import compose, plain
 from nadirlab.data.loading import load_split
@@ -11,22 +13,40 @@ from nadirlab.metrics.scoring import score
 from nadirlab.postprocess.nms import Nms
 from nadirlab.postprocess.smooth import KDetector
 
+OPTIONS = {"NMS": Nms(), "NMS, `iou=0.6`": Nms(iou=0.6)}
+OPTIONS |= {f"k = {k}": KDetector(k_max=k) for k in (1, 2, 4, 8, 16, 32)}
+
+
+def percents(checkpoint, split, protocol):
+    """mAP50 and mAP50:95 under each option."""
+    model = load_model(checkpoint)
+    if tuple(model.classes) != split.classes:
+        raise SystemExit(f"{checkpoint} and the dataset have different classes")
+    results = detect_scenes(model.network, split.scenes, model.tiling, list(OPTIONS.values()))
+    truth = [scene.objects for scene in split.scenes]
+    scores = [score(truth, found, split.classes, protocol) for found in zip(*results, strict=True)]
+    return [(100 * each.map50, 100 * each.map50_95) for each in scores]
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("settings", nargs="+", help="as for `nadirlab evaluate`")
-    config = compose("evaluate", parser.parse_args().settings)
-    model, split = load_model(Path(config.checkpoint)), load_split(plain(config.data), config.split)
-    if tuple(model.classes) != split.classes:
-        parser.error("the checkpoint and the dataset have different classes")
-    options = {f"nms, iou={iou}": Nms(iou=iou) for iou in (0.5, 0.6)}
-    options["nms, candidates=2500"] = Nms(candidates=2500)
-    options |= {f"smooth, k={k}": KDetector(k_max=k) for k in (1, 2, 4, 8, 16, 32)}
-    results = detect_scenes(model.network, split.scenes, model.tiling, list(options.values()))
-    truth = [scene.objects for scene in split.scenes]
-    for name, found in zip(options, zip(*results, strict=True), strict=True):
-        scores = score(truth, found, split.classes, config.protocol)
-        print(f"{name:22} mAP50 {scores.map50:.4f}  mAP50:95 {scores.map50_95:.4f}")
+    parser.add_argument("study", type=Path)
+    parser.add_argument("settings", nargs="+", help="the data and split, as for `evaluate`")
+    arguments = parser.parse_args()
+    config = compose("evaluate", ["checkpoint=unused", *arguments.settings])
+    split = load_split(plain(config.data), config.split)
+    checkpoints = sorted(arguments.study.glob("runs/*/best.ckpt"))
+    if not checkpoints:
+        parser.error(f"{arguments.study} holds no runs")
+    table = np.array([percents(file, split, config.protocol) for file in checkpoints])
+    print(f"{len(checkpoints)} checkpoints, {len(split.scenes)} scenes, {config.protocol}\n")
+    print("| | mAP50 | Change | mAP50:95 | Change |\n|---|---|---|---|---|")
+    for name, scores in zip(OPTIONS, table.swapaxes(0, 1), strict=True):
+        cells = [
+            f"{values.mean():.2f} | {change.mean():+.2f} ± {change.std(ddof=1):.2f}"
+            for values, change in zip(scores.T, (scores - table[:, 0]).T, strict=True)
+        ]
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
