@@ -57,10 +57,27 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_a_named_study_folder_is_where_a_documented_command_writes(folder, capsys):
+    commands = [command for page in PAGES for command in unpack(page, folder)]
+    for command in commands:
+        if command[0] == "train":
+            main([*command, "--cfg"])
+    written = re.findall(r"^output: (.*)", capsys.readouterr().out, re.M)
+    named = re.findall(r"study=(outputs/\S+)", " ".join(map(" ".join, commands)))
+    assert named and set(named) <= set(written)
+
+
 def test_the_readme_shows_the_recorded_table():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     table = re.search(r"^\| Variant .*?\n\n", readme, re.M | re.S)[0]
     assert table in (ROOT / "experiments/ablation_kcbst/table.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.smoke
+def test_the_examples_of_models_run_as_written(folder):
+    for command in unpack(ROOT / "docs" / "models.md", folder):
+        main(command)
+    assert len(list(folder.glob("outputs/*/runs/*/best.ckpt"))) == 2
 
 
 @pytest.mark.smoke
