@@ -22,8 +22,7 @@ def main():
     data = [*a.data, "data.train_on_all=true"]
     theirs = [f"imgsz={a.size}", f"batch={a.batch}", f"epochs={a.epochs}", *PEER_SETTINGS.split()]
     ours = [f"recipe.image_size={a.size}", f"recipe.batch_size={a.batch}", "recipe.close_mosaic=0"]
-    ours += [UNCROPPED]
-    ours += ["model=yolov10", f"model.scale={a.scale}", f"recipe.epochs={a.epochs}"]
+    ours += ["model=yolov10", f"model.scale={a.scale}", f"recipe.epochs={a.epochs}", UNCROPPED]
 
     print("| Side | Further settings | Seconds an epoch |\n|---|---|---|")
     rows = [("Ultralytics", more) for more in a.peer] + [("nadirlab", more) for more in a.ours]

@@ -4,12 +4,16 @@ import argparse
 import csv
 import json
 import os
+import shutil
+import tempfile
 import time
 from pathlib import Path
 
 import yaml
 
+SETTINGS = tempfile.TemporaryDirectory()  # so that the user's own stay as they are
 os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
+os.environ["YOLO_CONFIG_DIR"] = SETTINGS.name
 CORES = len(os.sched_getaffinity(0))
 os.environ.setdefault("OMP_NUM_THREADS", str(CORES))  # it would take one
 # Its fastest settings, and no time spent on validation, plots or checkpoints.
@@ -19,7 +23,11 @@ HEADS = {"one_to_one": False, "one_to_many": None}  # the value of its `nms`
 
 def import_peer():
     import ultralytics
+    from ultralytics.utils import USER_CONFIG_DIR
 
+    from nadirlab.data.drawing import font
+
+    shutil.copy(font(10).path, USER_CONFIG_DIR / "Arial.ttf")  # or it would fetch one
     ultralytics.settings.update(dict.fromkeys(("sync", "wandb", "tensorboard"), False))
     return ultralytics
 
