@@ -64,7 +64,7 @@ def find_model(path: Path) -> Path:
         models = files_in(path, EXPORTED, deep=False) + list(path.glob("best.ckpt"))
         if len(models) != 1:
             choices = map(str, models or sorted(path.glob("runs/*/best.ckpt")))
-            advice = f"{path} is not one model. Set checkpoint= to a .ckpt, .onnx or .xml file."
+            advice = f"{path} is not a model. Set checkpoint= to one .ckpt, .onnx or .xml file."
             raise UserError("\n  ".join([advice, *choices]))
         return models[0]
     if not path.exists():
