@@ -8,7 +8,7 @@ import numpy as np
 import PIL.Image
 
 from nadirlab.data.drawing import draw_boxes
-from nadirlab.data.windows import PADDING
+from nadirlab.data.windows import PADDING, scaled
 from nadirlab.types import Detections, Image, Window
 
 LONGEST = 4096  # a larger scene is pictured at this size
@@ -19,7 +19,7 @@ class Preview:
 
     def __init__(self, width: int, height: int) -> None:
         self._scale = min(LONGEST / max(width, height), 1)
-        shape = max(round(height * self._scale), 1), max(round(width * self._scale), 1), 3
+        shape = scaled(height, self._scale), scaled(width, self._scale), 3
         self.image: Image = np.full(shape, PADDING, np.uint8)
 
     def add(self, window: Window, pixels: Image) -> None:
